@@ -1,0 +1,16 @@
+"""How this peer configures kazoo."""
+
+from kazoo.client import KazooClient
+from kazoo.recipe.lock import Lock
+
+
+def connect(hosts: str) -> KazooClient:
+    """Open a session with the timeout that Curator asks for."""
+    client = KazooClient(hosts, timeout=60)
+    client.start(timeout=60)
+    return client
+
+
+def open_lock(client: KazooClient, path: str) -> Lock:
+    """Make a lock that also waits for nodes named as Curator names them."""
+    return Lock(client, path, extra_lock_patterns=["-lock-"])
