@@ -1,0 +1,204 @@
+//! Three servers, and the links between them.
+
+use parking_lot::Mutex;
+
+use crate::proxy::Framing;
+use crate::server::Membership;
+use crate::wait::{PATIENCE, Wait};
+use crate::{Builder, Direction, Port, Proxy, Server};
+
+const SIZE: usize = 3;
+
+/// Three real ZooKeeper servers that form a quorum. Members are numbered 0, 1 and 2.
+///
+/// ```no_run
+/// # async fn example() {
+/// let ensemble = zookeeper_testkit::Ensemble::start().await;
+/// let old = ensemble.leader().await;
+/// ensemble.isolate(old);
+/// assert_ne!(ensemble.leader().await, old);
+/// ensemble.heal();
+/// ensemble.wait_until_serving().await;
+/// # }
+/// ```
+#[derive(Debug)]
+pub struct Ensemble {
+    servers: Vec<Server>,
+    routes: Vec<Route>,
+    isolated: Mutex<[bool; SIZE]>,
+    _ports: [PeerPorts; SIZE],
+}
+
+/// Where a member listens for the others.
+#[derive(Debug)]
+struct PeerPorts {
+    quorum: Port,
+    election: Port,
+}
+
+/// How one member reaches one port of another.
+#[derive(Debug)]
+struct Route {
+    ends: [usize; 2],
+    proxy: Proxy,
+}
+
+impl Builder<Ensemble> {
+    /// Lets the members talk to each other directly, for benchmarks. None can then be isolated.
+    pub fn direct_links(mut self) -> Self {
+        self.direct_links = true;
+        self
+    }
+
+    /// Starts three servers, and waits until all of them serve clients.
+    ///
+    /// # Panics
+    ///
+    /// If Java or ZooKeeper is missing, saying what to install; if the servers fail to start, with
+    /// their output.
+    pub async fn start(self) -> Ensemble {
+        let ports =
+            [(); SIZE].map(|()| PeerPorts { quorum: Port::reserve(), election: Port::reserve() });
+        let mut routes = Vec::new();
+        let mut servers = Vec::new();
+        for from in 0..SIZE {
+            let mut route = |to: usize, port: &Port, framing| {
+                if from == to || self.direct_links {
+                    return port.address();
+                }
+                let proxy = Proxy::spawn(port.address(), framing);
+                let address = proxy.address();
+                routes.push(Route { ends: [from, to], proxy });
+                address
+            };
+            let peers = ports.iter().enumerate().map(|(to, ports)| {
+                let quorum = route(to, &ports.quorum, Framing::Opaque);
+                let election = route(to, &ports.election, Framing::Election);
+                (format!("server.{}", to + 1), format!("{quorum}:{}", election.port()))
+            });
+            let membership = Membership { id: from + 1, peers: peers.collect() };
+            servers.push(Server::prepare(&self, Some(&membership)));
+        }
+        servers.iter().for_each(Server::spawn);
+        for server in &servers {
+            server.wait_until_up().await;
+        }
+        let ensemble = Ensemble { servers, routes, isolated: Mutex::default(), _ports: ports };
+        ensemble.wait_until_serving().await;
+        ensemble
+    }
+}
+
+impl Ensemble {
+    /// Starts an ensemble with the default options.
+    pub async fn start() -> Self {
+        Self::builder().start().await
+    }
+
+    /// Chooses options for every member.
+    pub fn builder() -> Builder<Self> {
+        Builder::new()
+    }
+
+    /// The addresses of all members.
+    pub fn connect_string(&self) -> String {
+        self.servers.iter().map(Server::connect_string).collect::<Vec<_>>().join(",")
+    }
+
+    /// All members, in order.
+    pub fn servers(&self) -> &[Server] {
+        &self.servers
+    }
+
+    /// One member. Like every method that takes a member, it panics unless that is 0, 1 or 2.
+    pub fn server(&self, member: usize) -> &Server {
+        assert!(member < SIZE, "there is no member {member}: they are numbered 0, 1 and 2");
+        &self.servers[member]
+    }
+
+    /// Waits as [`wait_until_serving`](Self::wait_until_serving) does, and returns the leader. An
+    /// isolated member that still believes it leads does not count.
+    pub async fn leader(&self) -> usize {
+        self.roles().await.0
+    }
+
+    /// Waits as [`wait_until_serving`](Self::wait_until_serving) does, and returns the followers.
+    pub async fn followers(&self) -> Vec<usize> {
+        self.roles().await.1
+    }
+
+    /// Waits until every member that is not stopped, paused or isolated serves clients.
+    ///
+    /// # Panics
+    ///
+    /// After a minute, with the servers' output.
+    pub async fn wait_until_serving(&self) {
+        self.roles().await;
+    }
+
+    /// Kills a member, as a crash would.
+    pub async fn stop(&self, member: usize) {
+        self.server(member).stop().await;
+    }
+
+    /// Stops a member if it runs, and starts it. If enough members are up to make a quorum, waits
+    /// until they all serve clients.
+    pub async fn restart(&self, member: usize) {
+        self.server(member).restart().await;
+        if self.available().len() > SIZE / 2 {
+            self.wait_until_serving().await;
+        }
+    }
+
+    /// Silently drops all traffic between a member and the others. Clients can still reach it, and
+    /// it notices only after `syncLimit` ticks: 5 seconds by default.
+    ///
+    /// # Panics
+    ///
+    /// If the ensemble has [direct links](Builder::direct_links).
+    pub fn isolate(&self, member: usize) {
+        let server = self.server(member);
+        assert!(!self.routes.is_empty(), "cannot isolate {server:?}: its links are direct");
+        self.isolated.lock()[member] = true;
+        for route in self.routes.iter().filter(|route| route.ends.contains(&member)) {
+            route.proxy.swallow(Direction::Both);
+        }
+    }
+
+    /// Ends every isolation. The members take a moment to rejoin.
+    pub fn heal(&self) {
+        *self.isolated.lock() = [false; SIZE];
+        self.routes.iter().for_each(|route| route.proxy.heal());
+    }
+
+    fn available(&self) -> Vec<usize> {
+        let isolated = *self.isolated.lock();
+        (0..SIZE).filter(|&member| !isolated[member] && self.servers[member].is_running()).collect()
+    }
+
+    async fn roles(&self) -> (usize, Vec<usize>) {
+        let mut wait = Wait::new(PATIENCE);
+        loop {
+            if let Some(roles) = self.settled_roles().await {
+                return roles;
+            }
+            if !wait.pause().await {
+                let output: Vec<_> = self.servers.iter().map(Server::output).collect();
+                let (members, output) = (self.available(), output.join("\n--- next member ---\n"));
+                panic!("members {members:?} formed no quorum in {PATIENCE:?}:\n{output}");
+            }
+        }
+    }
+
+    async fn settled_roles(&self) -> Option<(usize, Vec<usize>)> {
+        let (mut leaders, mut followers) = (Vec::new(), Vec::new());
+        for member in self.available() {
+            let leads = self.servers[member].mode().await? == "leader";
+            if leads { &mut leaders } else { &mut followers }.push(member);
+        }
+        let [leader] = leaders[..] else { return None };
+        // A member that has just been healed may not know yet that the leader has dropped it.
+        let synced = self.servers[leader].try_metric("zk_synced_followers").await?;
+        (!followers.is_empty() && synced >= followers.len()).then_some((leader, followers))
+    }
+}
