@@ -22,3 +22,7 @@ pub use port::Port;
 pub use proxy::{Direction, Op, Proxy, Request, Trap};
 pub use server::{Builder, Server};
 pub use wait::{eventually, eventually_within};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing.md")]
+struct Manual;

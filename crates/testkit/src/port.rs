@@ -1,7 +1,10 @@
 //! Loopback ports that stay ours while nothing listens on them.
 
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, UdpSocket};
 use std::ops::Range;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// Below the ports that Linux and macOS hand out to outgoing connections and to `bind(0)`.
 const CANDIDATES: Range<u16> = 12_000..32_000;
@@ -25,18 +28,20 @@ impl Port {
     ///
     /// If none can be bound.
     pub fn reserve() -> Self {
-        let mut port = Self::try_any();
-        for _ in 1..ATTEMPTS {
-            port = port.or_else(|_| Self::try_any());
-        }
-        port.unwrap_or_else(|error| panic!("cannot reserve a port on loopback: {error}"))
+        Self::listen().unwrap_or_else(|error| panic!("cannot reserve a loopback port: {error}")).0
     }
 
-    fn try_any() -> std::io::Result<Self> {
-        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, fastrand::u16(CANDIDATES)));
+    pub(crate) fn listen() -> io::Result<(Self, TcpListener)> {
+        (1..ATTEMPTS).fold(Self::try_next(), |port, _| port.or_else(|_| Self::try_next()))
+    }
+
+    /// Ports are taken in turn, so that a client left over from one test does not dial into another.
+    fn try_next() -> io::Result<(Self, TcpListener)> {
+        static TURN: LazyLock<AtomicUsize> = LazyLock::new(|| fastrand::usize(..).into());
+        let offset = TURN.fetch_add(1, Ordering::Relaxed) % CANDIDATES.len();
+        let address = SocketAddr::from((Ipv4Addr::LOCALHOST, CANDIDATES.start + offset as u16));
         let claim = UdpSocket::bind(address)?;
-        TcpListener::bind(address)?;
-        Ok(Self { address, _claim: claim })
+        Ok((Self { address, _claim: claim }, TcpListener::bind(address)?))
     }
 
     /// The port's number.

@@ -20,6 +20,7 @@ use self::relay::{Relay, Shared};
 pub use self::request::{Op, Request};
 pub use self::trap::Trap;
 pub(crate) use self::wire::Framing;
+use crate::Port;
 
 const MAX_DELAY: Duration = Duration::from_secs(24 * 60 * 60);
 
@@ -50,7 +51,7 @@ pub enum Direction {
 /// ```
 #[derive(Debug)]
 pub struct Proxy {
-    address: SocketAddr,
+    port: Port,
     shared: Arc<Shared>,
 }
 
@@ -67,19 +68,19 @@ impl Proxy {
     }
 
     pub(crate) fn spawn(server: SocketAddr, framing: Framing) -> Self {
-        let (shared, address) = Shared::start(server, framing)
+        let (shared, port) = Shared::start(server, framing)
             .unwrap_or_else(|error| panic!("cannot start a proxy for {server}: {error}"));
-        Self { address, shared }
+        Self { port, shared }
     }
 
     /// Where clients connect.
     pub fn address(&self) -> SocketAddr {
-        self.address
+        self.port.address()
     }
 
     /// The address as a connect string.
     pub fn connect_string(&self) -> String {
-        self.address.to_string()
+        self.address().to_string()
     }
 
     /// Delays all traffic from now on by `delay` each way, as distance would: frames that are sent

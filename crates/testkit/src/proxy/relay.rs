@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
@@ -18,7 +18,9 @@ use super::Framing;
 use super::flow::Passage;
 use super::link::{self, Link, Network, Next};
 use super::tap::Tap;
+use crate::Port;
 
+const BACKLOG: i32 = 1024;
 const LISTENER: Token = Token(0);
 const WAKER: Token = Token(1);
 
@@ -42,13 +44,12 @@ pub(super) struct Relay {
 }
 
 impl Shared {
-    pub(super) fn start(
-        server: SocketAddr,
-        framing: Framing,
-    ) -> io::Result<(Arc<Self>, SocketAddr)> {
+    pub(super) fn start(server: SocketAddr, framing: Framing) -> io::Result<(Arc<Self>, Port)> {
         let poll = Poll::new()?;
-        let mut listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0).into())?;
-        let address = listener.local_addr()?;
+        let (port, listener) = Port::listen()?;
+        listener.set_nonblocking(true)?;
+        rustix::net::listen(&listener, BACKLOG)?;
+        let mut listener = TcpListener::from_std(listener);
         poll.registry().register(&mut listener, LISTENER, Interest::READABLE)?;
         let network = Network {
             server,
@@ -73,7 +74,7 @@ impl Shared {
         let (sockets, clock) = (Arc::clone(&shared), Arc::clone(&shared));
         thread::Builder::new().name("proxy-sockets".into()).spawn(move || sockets.serve(poll))?;
         thread::Builder::new().name("proxy-clock".into()).spawn(move || clock.keep_time())?;
-        Ok((shared, address))
+        Ok((shared, port))
     }
 
     pub(super) fn stop(&self) {

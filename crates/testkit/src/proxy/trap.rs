@@ -12,6 +12,8 @@ use crate::wait::{PATIENCE, Wait};
 /// Several can be armed at once. A request is caught by one trap at most, the oldest that wants it.
 /// Predicates see handshakes and heartbeats too, and run inside the proxy: they must not call it.
 ///
+/// If another fault destroys the request or its reply first, the trap is spent and never springs.
+///
 /// Dropping a trap lets go of what it holds. A trap that loses something stays armed.
 #[derive(Debug)]
 pub struct Trap {

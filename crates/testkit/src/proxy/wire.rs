@@ -82,3 +82,45 @@ pub(super) fn frame(fields: &[&[u8]]) -> Vec<u8> {
     let body = fields.concat();
     [&(body.len() as u32).to_be_bytes()[..], &body].concat()
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::{Framing, frame};
+    use crate::Request;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn frames_come_out_whole_however_the_stream_is_cut(
+            bodies in vec(vec(any::<u8>(), 0..40), 0..10),
+            chunk in 1..60_usize,
+        ) {
+            let sent: Vec<_> = bodies.iter().map(|body| frame(&[body])).collect();
+            let (mut pending, mut received) = (Vec::new(), Vec::new());
+            for chunk in sent.concat().chunks(chunk) {
+                pending.extend_from_slice(chunk);
+                let mut rest = &pending[..];
+                while let Some(unit) = Framing::Client.split(&mut rest) {
+                    received.push(unit.to_vec());
+                }
+                pending = rest.to_vec();
+            }
+            prop_assert_eq!(received, sent);
+        }
+
+        #[test]
+        fn request_with_any_body_keeps_its_xid(
+            xid: i32,
+            code in -11..110_i32,
+            body in vec(prop_oneof![Just(0), any::<u8>()], 0..60),
+        ) {
+            let parsed = Request::parse(&frame(&[&xid.to_be_bytes(), &code.to_be_bytes(), &body]));
+            prop_assert_eq!(parsed.map(|(xid, _)| xid), Some(xid));
+        }
+    }
+}

@@ -1,5 +1,9 @@
 //! The testkit against real servers, with `zookeeper-client` as the client.
 
+mod ensemble;
+mod faults;
+mod recording;
+mod server;
 mod traps;
 
 use std::time::Duration;
