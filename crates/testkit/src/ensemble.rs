@@ -1,5 +1,7 @@
 //! Three servers, and the links between them.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 
 use crate::proxy::Framing;
@@ -8,6 +10,10 @@ use crate::wait::{PATIENCE, Wait};
 use crate::{Builder, Direction, Port, Proxy, Server};
 
 const SIZE: usize = 3;
+
+/// A follower can call a new leader before that listens. Refused, it would call again; but a proxy has
+/// accepted, and a reset would leave the leader waiting for `initLimit`. So the proxy calls again.
+const REDIAL_FOR: Duration = Duration::from_secs(1);
 
 /// Three real ZooKeeper servers that form a quorum. Members are numbered 0, 1 and 2.
 ///
@@ -67,6 +73,9 @@ impl Builder<Ensemble> {
                     return port.address();
                 }
                 let proxy = Proxy::spawn(port.address(), framing);
+                if framing != Framing::Election {
+                    proxy.redial_for(REDIAL_FOR);
+                }
                 let address = proxy.address();
                 routes.push(Route { ends: [from, to], proxy });
                 address

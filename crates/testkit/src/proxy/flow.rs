@@ -1,7 +1,7 @@
 //! One direction of one connection.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::time::Instant;
 
@@ -81,7 +81,7 @@ impl Flow {
         }
         let end = match sender.read_to_end(&mut self.partial) {
             Ok(_) => Some(Content::Close),
-            Err(error) if must_wait(&error) => None,
+            Err(error) if error.kind() == ErrorKind::WouldBlock => None,
             Err(_) => Some(Content::Reset),
         };
         let mut rest = &self.partial[..];
@@ -141,16 +141,11 @@ impl Flow {
         while !self.outbox.is_empty() {
             match receiver.write(&self.outbox) {
                 Ok(written) => _ = self.outbox.drain(..written),
-                Err(error) if must_wait(&error) => return false,
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
                 // The receiver is gone. The opposite flow finds that out, and carries the news.
                 Err(_) => self.outbox.clear(),
             }
         }
         true
     }
-}
-
-/// A socket that is still connecting gives `NotConnected` on macOS.
-fn must_wait(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::NotConnected)
 }

@@ -11,12 +11,16 @@ use super::Framing;
 use super::flow::{Flow, Halt, Passage};
 use super::tap::{Conversation, Tap};
 
+const REDIAL_PAUSE: Duration = Duration::from_millis(20);
+
 /// What all links have in common.
 pub(super) struct Network {
     pub(super) server: SocketAddr,
     pub(super) framing: Framing,
     pub(super) registry: Registry,
     pub(super) delay: Duration,
+    /// How long a client is kept waiting for a server that does not listen yet.
+    pub(super) redial_for: Duration,
     pub(super) requests: Passage,
     pub(super) replies: Passage,
     pub(super) tap: Tap,
@@ -42,6 +46,8 @@ pub(super) struct Link {
     client: TcpStream,
     /// Opened for the first delivery, so that nothing reaches the server through a cut.
     server: Option<TcpStream>,
+    dialling: Option<TcpStream>,
+    accepted_at: Instant,
     requests: Flow,
     replies: Flow,
     conversation: Conversation,
@@ -57,6 +63,8 @@ impl Link {
             token,
             client: network.enlist(client, token)?,
             server: None,
+            dialling: None,
+            accepted_at: Instant::now(),
             requests: Flow::new(network.framing),
             replies: Flow::new(reply_framing),
             conversation: Conversation::default(),
@@ -75,18 +83,7 @@ impl Link {
     pub(super) fn deliver(&mut self, network: &mut Network) -> Next {
         self.requests.suffer(network.requests);
         self.replies.suffer(network.replies);
-        if self.server.is_none() && network.requests == Passage::Open && !self.requests.is_empty() {
-            let server = TcpStream::connect(network.server);
-            match server.and_then(|server| network.enlist(server, self.token)) {
-                Ok(server) => self.server = Some(server),
-                Err(_) => return Next::Reset,
-            }
-        }
-        let Some(server) = &self.server else {
-            // Across a real cut this client would never have connected, so nothing of it is kept.
-            let gave_up = self.requests.sender_has_left;
-            return if gave_up { Next::Close } else { Next::Keep { wake_at: None } };
-        };
+        let Some(server) = &self.server else { return self.reach_server(network) };
 
         let mut wake_at = None;
         for (flow, passage, receiver) in [
@@ -107,6 +104,38 @@ impl Link {
         } else {
             Next::Keep { wake_at }
         }
+    }
+
+    fn reach_server(&mut self, network: &mut Network) -> Next {
+        if network.requests != Passage::Open || self.requests.is_empty() {
+            // Across a real cut this client would never have connected, so nothing of it is kept.
+            let gave_up = self.requests.sender_has_left;
+            return if gave_up { Next::Close } else { Next::Keep { wake_at: None } };
+        }
+        match self.dial(network) {
+            Ok(()) if self.server.is_some() => self.deliver(network),
+            Ok(()) => Next::Keep { wake_at: None },
+            Err(_) if self.accepted_at.elapsed() < network.redial_for => {
+                Next::Keep { wake_at: Some(Instant::now() + REDIAL_PAUSE) }
+            }
+            Err(_) => Next::Reset,
+        }
+    }
+
+    /// Starts connecting to the server, or sees how far that has got.
+    fn dial(&mut self, network: &Network) -> io::Result<()> {
+        let socket = match self.dialling.take() {
+            Some(socket) => socket,
+            None => network.enlist(TcpStream::connect(network.server)?, self.token)?,
+        };
+        if let Some(error) = socket.take_error()? {
+            return Err(error);
+        }
+        match socket.peer_addr() {
+            Ok(_) => self.server = Some(socket),
+            Err(_) => self.dialling = Some(socket),
+        }
+        Ok(())
     }
 
     /// Whether something was swallowed. TCP never goes on after a gap, so neither may this link.

@@ -73,6 +73,11 @@ impl Proxy {
         Self { port, shared }
     }
 
+    /// Keeps a new client waiting for up to `limit` while the server does not listen.
+    pub(crate) fn redial_for(&self, limit: Duration) {
+        self.relay().network.redial_for = limit;
+    }
+
     /// Where clients connect.
     pub fn address(&self) -> SocketAddr {
         self.port.address()

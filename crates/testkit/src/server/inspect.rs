@@ -9,7 +9,7 @@ use super::Server;
 use crate::wait::PATIENCE;
 
 /// A server that is still starting can accept a connection and never answer it.
-const PROBE_TIMEOUT: Duration = Duration::from_secs(2);
+const PROBE_TIMEOUT: Duration = Duration::from_millis(500);
 
 impl Server {
     /// Sends a four-letter command, such as `mntr`, and returns the answer.

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::{Duration, Instant};
 
-use zookeeper_testkit::{Direction, Port, Proxy, eventually};
+use zookeeper_testkit::{Direction, Port, Proxy, Server};
 
 const FRAME: &[u8] = b"\0\0\0\x08whole...";
 
@@ -58,16 +58,22 @@ async fn reset_aborts_and_disconnect_closes() {
 
 #[tokio::test]
 async fn swallow_cuts_one_direction_and_heals_with_a_reset() {
-    let Wire { proxy, client, server, .. } = wire().await;
-    proxy.swallow(Direction::Requests);
-    send(&client);
-    send(&server);
-    assert_eq!(next(&client).unwrap(), FRAME);
-    eventually("the request is swallowed", async || proxy.request_count() == 2).await;
-    assert!(is_silent(&server));
+    for direction in [Direction::Requests, Direction::Replies] {
+        let Wire { proxy, client, server, .. } = wire().await;
+        let (mute, deaf) =
+            if direction == Direction::Requests { (client, server) } else { (server, client) };
+        proxy.swallow(direction);
+        send(&mute);
+        // The proxy reads both sockets at once, so two frames later it has swallowed that one.
+        for _ in 0..2 {
+            send(&deaf);
+            assert_eq!(next(&mute).unwrap(), FRAME);
+        }
+        assert!(is_silent(&deaf));
 
-    proxy.heal();
-    assert_eq!(next(&server), Err(ErrorKind::ConnectionReset));
+        proxy.heal();
+        assert_eq!(next(&deaf), Err(ErrorKind::ConnectionReset));
+    }
 }
 
 #[tokio::test]
@@ -130,17 +136,17 @@ async fn nothing_arrives_before_its_delay() {
 
 #[tokio::test]
 async fn opaque_proxy_passes_bytes_that_are_no_frame() {
-    let proxy = Proxy::start_opaque(zookeeper_testkit::Server::shared().await.address()).await;
+    let proxy = Proxy::start_opaque(Server::shared().await.address()).await;
     let mut client = TcpStream::connect(proxy.address()).unwrap();
     client.write_all(b"ruok").unwrap();
     assert_eq!(next(&client).unwrap(), b"imok");
 }
 
 #[tokio::test]
-async fn client_is_dropped_when_the_server_is_down() {
+async fn client_is_reset_when_the_server_is_down() {
     let nobody = Port::reserve();
     let proxy = Proxy::start(nobody.address()).await;
     let client = TcpStream::connect(proxy.address()).unwrap();
     send(&client);
-    assert!([Ok(vec![]), Err(ErrorKind::ConnectionReset)].contains(&next(&client)));
+    assert_eq!(next(&client), Err(ErrorKind::ConnectionReset));
 }
