@@ -92,6 +92,17 @@ mod tests {
     use super::{Framing, frame};
     use crate::Request;
 
+    #[test]
+    fn election_greeting_loses_its_address() {
+        let id = 3_i64.to_be_bytes();
+        let version = (-65_536_i64).to_be_bytes();
+        let stream = [&version[..], &id, &frame(&[b"127.0.0.1:3888"]), b"vote"].concat();
+        let (mut framing, mut rest) = (Framing::Election, &stream[..]);
+        assert_eq!(framing.split(&mut &stream[..25]), None);
+        assert_eq!(framing.split(&mut rest), Some(&id[..]));
+        assert_eq!(framing.split(&mut rest), Some(&b"vote"[..]));
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
 

@@ -45,6 +45,17 @@ fn is_silent(socket: &TcpStream) -> bool {
     next_within(socket, Duration::from_millis(100)) == Err(ErrorKind::WouldBlock)
 }
 
+fn is_refused(proxy: &Proxy) -> bool {
+    let newcomer = TcpStream::connect(proxy.address()).map_err(|error| error.kind());
+    newcomer.and_then(|socket| next(&socket)) == Err(ErrorKind::ConnectionReset)
+}
+
+fn gets_through(proxy: &Proxy, listener: &TcpListener) -> bool {
+    let newcomer = TcpStream::connect(proxy.address()).unwrap();
+    send(&newcomer);
+    next(&listener.accept().unwrap().0).unwrap() == FRAME
+}
+
 #[tokio::test]
 async fn reset_aborts_and_disconnect_closes() {
     let Wire { proxy, client, server, .. } = wire().await;
@@ -109,15 +120,12 @@ async fn stall_delivers_everything_in_order_when_healed() {
 async fn refuse_turns_away_only_new_connections() {
     let Wire { proxy, client, server, listener } = wire().await;
     proxy.refuse();
-    let refused = TcpStream::connect(proxy.address()).map_err(|error| error.kind());
-    assert_eq!(refused.and_then(|socket| next(&socket)), Err(ErrorKind::ConnectionReset));
+    assert!(is_refused(&proxy));
     send(&client);
     assert_eq!(next(&server).unwrap(), FRAME);
 
     proxy.heal();
-    let newcomer = TcpStream::connect(proxy.address()).unwrap();
-    send(&newcomer);
-    assert_eq!(next(&listener.accept().unwrap().0).unwrap(), FRAME);
+    assert!(gets_through(&proxy, &listener));
     assert_eq!(proxy.connection_count(), 3);
 }
 
@@ -149,4 +157,22 @@ async fn client_is_reset_when_the_server_is_down() {
     let client = TcpStream::connect(proxy.address()).unwrap();
     send(&client);
     assert_eq!(next(&client), Err(ErrorKind::ConnectionReset));
+}
+
+#[tokio::test]
+async fn clients_are_kept_out_until_an_expiry_ends_or_is_cancelled() {
+    let Wire { proxy, client, server, listener } = wire().await;
+    let granted = [&[0, 0, 0, 20][..], &[1; 16], &[0; 4]].concat();
+    (&server).write_all(&granted).unwrap();
+    (&client).read_exact(&mut [0; 24]).unwrap();
+
+    // Nobody answers the proxy's attempt to attach, so the expiry stays under way.
+    let mut expiry = Box::pin(proxy.expire_sessions());
+    tokio::time::timeout(Duration::from_millis(10), &mut expiry).await.unwrap_err();
+    let _attempt = listener.accept().unwrap();
+    assert_eq!(next(&client), Err(ErrorKind::ConnectionReset));
+    assert!(is_refused(&proxy));
+
+    drop(expiry);
+    assert!(gets_through(&proxy, &listener));
 }
