@@ -1,0 +1,165 @@
+//! The handle that users hold: a connection, seen through a namespace.
+
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use crate::attempt::Patience;
+use crate::builder::Settings;
+use crate::connection::Connection;
+use crate::path::{self, NodePath};
+use crate::{ClientBuilder, ConnectionState, Error, Result, StateChanges};
+
+/// A connection to ZooKeeper that repairs itself. Clones are cheap and share one session.
+///
+/// The session ends with [`close`](Self::close), or once the last clone, view and recipe is dropped.
+/// Call `close` before the process exits, so that others need not wait for the session to expire.
+///
+/// Operations wait for a connection and are retried under the [`RetryPolicy`](crate::RetryPolicy).
+/// Besides the errors that each names, all can fail with [`Error::InvalidPath`], [`Error::NoAuth`],
+/// [`Error::ConnectionLoss`] and [`Error::Closed`]. A write whose future is dropped may still be applied.
+#[derive(Clone)]
+pub struct Client {
+    owner: Arc<Owner>,
+    /// The chroot and the namespace: `/a/b`, or nothing.
+    root: Arc<str>,
+    pub(crate) patience: Patience,
+}
+
+/// Stops the connection when the last client goes.
+struct Owner {
+    id: u64,
+    connection: Arc<Connection>,
+    observer: OnceLock<Arc<Owner>>,
+}
+
+impl Client {
+    /// Starts on the settings for a client of `host:port,host:port/chroot`. Ports default to 2181.
+    pub fn builder(connect_string: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(connect_string.into())
+    }
+
+    pub(crate) fn start(settings: Settings, namespace: &str) -> Result<Self> {
+        let root = root(&settings, namespace)?;
+        Ok(Self { owner: Owner::start(Arc::new(settings)), root, patience: Patience::Policy })
+    }
+
+    /// A view of this client under another namespace, or under none if it is empty. It shares the
+    /// session and the chroot, and costs no I/O.
+    ///
+    /// # Errors
+    /// [`Error::InvalidNamespace`].
+    pub fn using_namespace(&self, namespace: &str) -> Result<Self> {
+        Ok(Self { root: root(&self.connection().settings, namespace)?, ..self.clone() })
+    }
+
+    /// The namespace, without its outer slashes. Empty if there is none.
+    pub fn namespace(&self) -> &str {
+        self.root[self.connection().settings.chroot.len()..].trim_start_matches('/')
+    }
+
+    /// What the server calls `path`: the chroot, the namespace and the path.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`].
+    pub fn full_path(&self, path: &str) -> Result<String> {
+        Ok(self.resolve(path)?.full().into())
+    }
+
+    /// A number that this client shares with its clones and views, and with no other in the process.
+    pub fn id(&self) -> u64 {
+        self.owner.id
+    }
+
+    /// The state of the connection now.
+    pub fn state(&self) -> ConnectionState {
+        self.connection().state()
+    }
+
+    /// The state now, and then every change. No gap is missed, however short it is or late it is read.
+    pub fn state_changes(&self) -> StateChanges {
+        self.connection().subscribe()
+    }
+
+    /// The session timeout that the server granted. `None` without a connection.
+    pub fn session_timeout(&self) -> Option<Duration> {
+        self.connection().link().map(|link| link.session.timeout)
+    }
+
+    /// Waits for a connection, for as long as that takes.
+    ///
+    /// # Errors
+    /// [`Error::Closed`] or [`Error::AuthFailed`], after which none will come.
+    pub async fn connected(&self) -> Result<()> {
+        self.connection().next_link(None, "/").await.map(drop)
+    }
+
+    /// Fails waiters, tells holders that their locks are lost, gives them up to a fifth of the session
+    /// timeout to let go, and ends the session. It does so for every clone and view.
+    ///
+    /// # Cancel safety
+    /// Once polled, closing goes on in the background.
+    pub async fn close(&self) {
+        self.connection().close().await;
+        if let Some(observer) = self.owner.observer.get() {
+            observer.connection.close().await;
+        }
+    }
+
+    /// This view, on a second session that is opened when first needed.
+    pub(crate) fn observer(&self, path: &str) -> Result<Self> {
+        let owner = self
+            .owner
+            .observer
+            .get_or_init(|| Owner::start(self.connection().settings.clone()))
+            .clone();
+        if self.connection().closing.is_raised() {
+            owner.connection.closing.raise();
+            return Err(self.connection().refusal(path));
+        }
+        Ok(Self { owner, root: self.root.clone(), patience: Patience::Policy })
+    }
+
+    pub(crate) fn with_patience(&self, patience: Patience) -> Self {
+        Self { owner: self.owner.clone(), root: self.root.clone(), patience }
+    }
+
+    pub(crate) fn connection(&self) -> &Connection {
+        &self.owner.connection
+    }
+
+    pub(crate) fn resolve(&self, path: &str) -> Result<NodePath> {
+        NodePath::new(&self.root, path)
+    }
+}
+
+/// The chroot is one more prefix here, so that it is created on demand like the namespace.
+fn root(settings: &Settings, namespace: &str) -> Result<Arc<str>> {
+    let prefix = path::prefix(namespace)
+        .map_err(|reason| Error::InvalidNamespace { namespace: namespace.into(), reason })?;
+    Ok(format!("{}{prefix}", settings.chroot).into())
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Client")
+            .field("root", &self.root)
+            .field("state", &self.state())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Owner {
+    fn start(settings: Arc<Settings>) -> Arc<Self> {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self { id, connection: Connection::start(settings), observer: OnceLock::new() })
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.connection.closing.raise();
+    }
+}

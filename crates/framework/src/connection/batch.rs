@@ -1,0 +1,110 @@
+//! Group commit: the writes that arrive while one request is in flight share the next.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use futures_util::future::join_all;
+use tokio::sync::{Notify, oneshot};
+
+use super::link::{Link, unsent};
+use crate::background::yield_now;
+use crate::node::{Op, Outcome};
+use crate::{Error, Result};
+
+/// A batch takes no more once it has this many bytes, far below the size that closes a connection.
+const BATCH_BYTES: usize = 128 * 1024;
+
+pub(super) struct Batcher {
+    /// `None` once the link is cut.
+    queue: Mutex<Option<VecDeque<Entry>>>,
+    arrived: Notify,
+}
+
+/// One caller's transaction. If it is dropped unanswered, the caller takes it to be in doubt.
+struct Entry {
+    ops: Vec<Op>,
+    reply: oneshot::Sender<Result<Vec<Outcome>>>,
+}
+
+impl Default for Batcher {
+    fn default() -> Self {
+        Self { queue: Mutex::new(Some(VecDeque::new())), arrived: Notify::new() }
+    }
+}
+
+impl Batcher {
+    pub(super) async fn submit(&self, ops: Vec<Op>) -> Result<Vec<Outcome>> {
+        let Some(path) = ops.last().map(|op| op.path.clone()) else { return Ok(Vec::new()) };
+        let (reply, answer) = oneshot::channel();
+        self.queue
+            .lock()
+            .unwrap()
+            .as_mut()
+            .ok_or_else(|| unsent(&path))?
+            .push_back(Entry { ops, reply });
+        self.arrived.notify_one();
+        answer.await.unwrap_or_else(|_| {
+            Err(Error::OutcomeUnknown {
+                path: path.local().into(),
+                cause: "the connection dropped".into(),
+            })
+        })
+    }
+
+    pub(super) fn close(&self) {
+        self.queue.lock().unwrap().take();
+    }
+
+    pub(super) async fn run(&self, link: &Link) {
+        loop {
+            let batch = self.next_batch();
+            if batch.is_empty() {
+                self.arrived.notified().await;
+            } else {
+                commit(link, batch).await;
+                // Those whom the reply woke often write again at once.
+                yield_now().await;
+            }
+        }
+    }
+
+    fn next_batch(&self) -> Vec<Entry> {
+        let mut queue = self.queue.lock().unwrap();
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some(entry) = queue.as_mut().and_then(VecDeque::pop_front) {
+            bytes += entry.ops.iter().map(Op::size).sum::<usize>();
+            if bytes > BATCH_BYTES && !batch.is_empty() {
+                queue.get_or_insert_default().push_front(entry);
+                break;
+            }
+            // Whoever cleans up after a cancelled create may have looked for the node already.
+            if !entry.reply.is_closed() {
+                batch.push(entry);
+            }
+        }
+        batch
+    }
+}
+
+async fn commit(link: &Link, batch: Vec<Entry>) {
+    if batch.len() > 1 {
+        match link.commit(&batch.iter().flat_map(|entry| &entry.ops).collect::<Vec<_>>()).await {
+            Ok(outcomes) => {
+                let mut outcomes = outcomes.into_iter();
+                for Entry { ops, reply } in batch {
+                    let _ = reply.send(Ok(outcomes.by_ref().take(ops.len()).collect()));
+                }
+                return;
+            }
+            Err(Error::OutcomeUnknown { .. }) => return,
+            // Nothing was applied. Sent one by one, each gets an answer that is its own.
+            Err(_) => {}
+        }
+    }
+    join_all(batch.into_iter().map(|Entry { ops, reply }| async move {
+        if !reply.is_closed() {
+            let _ = reply.send(link.commit(&ops.iter().collect::<Vec<_>>()).await);
+        }
+    }))
+    .await;
+}

@@ -1,0 +1,33 @@
+//! The clock that leases are read from.
+
+use std::time::Duration;
+
+/// Nanoseconds from a fixed point in the past.
+pub(super) type Moment = u64;
+
+/// Unlike `Instant`, this clock runs on while the machine is suspended, as the server's does.
+#[cfg(target_os = "linux")]
+#[inline]
+pub(super) fn now() -> Moment {
+    let time = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn now() -> Moment {
+    static START: std::sync::LazyLock<std::time::Instant> =
+        std::sync::LazyLock::new(std::time::Instant::now);
+    after(1, START.elapsed())
+}
+
+pub(super) fn after(moment: Moment, duration: Duration) -> Moment {
+    moment + duration.as_nanos() as u64
+}
+
+pub(super) fn since(moment: Moment) -> Duration {
+    Duration::from_nanos(now().saturating_sub(moment))
+}
+
+pub(super) fn until(moment: Moment) -> Duration {
+    Duration::from_nanos(moment.saturating_sub(now()))
+}

@@ -1,0 +1,59 @@
+//! Finds a server that answers.
+
+use std::time::Duration;
+
+use zookeeper_client as zk;
+
+use super::Vitals;
+use super::wire::{Break, Wire};
+use crate::RetryPolicy;
+use crate::background::timeout;
+use crate::builder::Settings;
+
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
+
+/// Tries the hosts in turn until one gives an answer. `hurry` bounds each attempt while a lease runs.
+pub(super) async fn dial(
+    settings: &Settings,
+    session: Option<&Vitals>,
+    hurry: Duration,
+) -> Result<(Wire, zk::Client), Break> {
+    let mut hosts: Vec<_> = settings.hosts.iter().collect();
+    fastrand::shuffle(&mut hosts);
+    let session_timeout = session.map_or(settings.session_timeout, |session| session.timeout);
+    let share = (settings.connection_timeout / hosts.len() as u32).min(session_timeout / 3);
+    let longest_pause = (session_timeout / 40).clamp(FIRST_PAUSE, Duration::from_secs(1));
+    let policy = RetryPolicy::exponential_backoff(FIRST_PAUSE, u32::MAX).with_cap(longest_pause);
+    for (round, pause) in (0..).zip(policy.pauses()) {
+        // The pause runs from here, so that a round which was slow adds no wait of its own.
+        let pause = async_io::Timer::after(pause);
+        for host in &hosts {
+            let limit = match session.and_then(Vitals::lease) {
+                Some(_) => hurry.min(share),
+                // A handshake may simply take longer than its share.
+                None => share * round.clamp(1, 3),
+            };
+            match timeout(limit, Wire::dial(settings, host, session)).await {
+                Some(Err(Break::Dropped)) | None => {}
+                Some(answer) => return answer,
+            }
+        }
+        pause.await;
+    }
+    Err(Break::Dropped)
+}
+
+/// Ends `session` on the server, through `wire` if that works and through new connections if not.
+pub(super) async fn hang_up(settings: &Settings, session: &Vitals, mut wire: Option<Wire>) {
+    loop {
+        if let Some(wire) = wire
+            && timeout(session.grace() / 2, wire.hang_up()).await == Some(true)
+        {
+            return;
+        }
+        match dial(settings, Some(session), Duration::MAX).await {
+            Ok((next, _)) => wire = Some(next),
+            Err(_) => return,
+        }
+    }
+}

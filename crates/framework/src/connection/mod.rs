@@ -1,0 +1,142 @@
+//! Keeps a client connected.
+//!
+//! A [`Link`] is one TCP connection. A session outlives its links, and the connection its sessions.
+
+mod batch;
+mod clock;
+mod dial;
+mod fault;
+mod lease;
+mod link;
+mod state;
+mod supervisor;
+mod vitals;
+mod wire;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, OnceLock};
+
+use tokio::sync::{mpsc, watch};
+
+pub use self::lease::Lease;
+pub(crate) use self::link::Link;
+pub use self::state::{ConnectionState, StateChanges};
+pub use self::vitals::LeaseKeeper;
+pub(crate) use self::vitals::Vitals;
+use crate::background::{self, Signal};
+use crate::builder::Settings;
+use crate::{Error, Result};
+
+/// What the supervisor has published, for everyone else to read and wait on.
+pub(crate) struct Connection {
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) closing: Signal,
+    pub(crate) closed: Signal,
+    /// Whether the last lock directory that was new to this client had to be made. The next is taken to
+    /// be like it, which saves a request when the guess is right.
+    pub(crate) directories_are_new: AtomicBool,
+    status: watch::Sender<Status>,
+    failure: OnceLock<Error>,
+}
+
+struct Status {
+    state: ConnectionState,
+    link: Option<Arc<Link>>,
+    subscribers: Vec<mpsc::UnboundedSender<ConnectionState>>,
+}
+
+impl Connection {
+    pub(crate) fn start(settings: Arc<Settings>) -> Arc<Self> {
+        let status =
+            Status { state: ConnectionState::Connecting, link: None, subscribers: Vec::new() };
+        let connection = Arc::new(Self {
+            settings,
+            closing: Signal::default(),
+            closed: Signal::default(),
+            directories_are_new: AtomicBool::new(true),
+            status: watch::Sender::new(status),
+            failure: OnceLock::new(),
+        });
+        background::spawn(supervisor::run(connection.clone())).detach();
+        connection
+    }
+
+    pub(crate) async fn close(&self) {
+        self.closing.raise();
+        self.closed.raised().await;
+    }
+
+    pub(crate) fn state(&self) -> ConnectionState {
+        self.status.borrow().state
+    }
+
+    pub(crate) fn subscribe(&self) -> StateChanges {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        self.status.send_if_modified(|status| {
+            let _ = sender.send(status.state);
+            status.subscribers.retain(|subscriber| !subscriber.is_closed());
+            if status.state != ConnectionState::Closed {
+                status.subscribers.push(sender);
+            }
+            false
+        });
+        StateChanges(receiver)
+    }
+
+    pub(crate) fn link(&self) -> Option<Arc<Link>> {
+        self.status.borrow().link.clone()
+    }
+
+    /// Waits for a link: of `session` if one is given, or else of any.
+    pub(crate) async fn next_link(
+        &self,
+        session: Option<&Vitals>,
+        path: &str,
+    ) -> Result<Arc<Link>> {
+        let mut status = self.status.subscribe();
+        loop {
+            {
+                let status = status.borrow_and_update();
+                if status.state == ConnectionState::Closed {
+                    return Err(self.refusal(path));
+                } else if session.is_some_and(|session| session.ended.is_raised()) {
+                    return Err(Error::SessionExpired { path: path.into() });
+                } else if let Some(link) = &status.link {
+                    return Ok(link.clone());
+                }
+            }
+            let _ = status.changed().await;
+        }
+    }
+
+    /// Waits until there is no link, which gives `true`, or until the client is closing.
+    pub(crate) async fn disrupted(&self) -> bool {
+        let mut status = self.status.subscribe();
+        while !self.closing.is_raised() && status.borrow_and_update().link.is_some() {
+            let _ = status.changed().await;
+        }
+        !self.closing.is_raised()
+    }
+
+    /// Why a closing client takes no more work.
+    pub(crate) fn refusal(&self, path: &str) -> Error {
+        self.failure.get().cloned().unwrap_or_else(|| Error::Closed { path: path.into() })
+    }
+
+    /// Makes those who wait on the status look at `closing` again.
+    fn nudge(&self) {
+        self.status.send_modify(|_| ());
+    }
+
+    fn publish(&self, state: ConnectionState, link: Option<Arc<Link>>) {
+        self.status.send_modify(|status| {
+            status.link = link;
+            if std::mem::replace(&mut status.state, state) != state {
+                state.log();
+                status.subscribers.retain(|subscriber| {
+                    subscriber.send(state).is_ok() && state != ConnectionState::Closed
+                });
+            }
+        });
+    }
+}

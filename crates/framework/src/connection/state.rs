@@ -1,0 +1,68 @@
+//! The connection's state, as users see it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use futures_util::Stream;
+use tokio::sync::mpsc;
+
+/// Where a [`Client`](crate::Client) stands with the servers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ConnectionState {
+    /// There has been no session yet.
+    Connecting,
+    /// The first session is open.
+    Connected,
+    /// The connection is down, and the session may yet be saved.
+    Suspended,
+    /// The connection is back: with the same session, or after [`Lost`](Self::Lost) with a new one.
+    Reconnected,
+    /// The session is over, and its ephemeral nodes go with it. A new one is on its way.
+    Lost,
+    /// The client was closed, or its credentials were refused. This is final.
+    Closed,
+}
+
+impl ConnectionState {
+    /// Whether requests can be sent.
+    pub fn is_connected(self) -> bool {
+        matches!(self, Self::Connected | Self::Reconnected)
+    }
+
+    pub(super) fn log(self) {
+        match self {
+            Self::Suspended | Self::Lost => {
+                tracing::warn!(state = %self, "connection state changed")
+            }
+            Self::Reconnected => tracing::info!(state = %self, "connection state changed"),
+            _ => tracing::debug!(state = %self, "connection state changed"),
+        }
+    }
+}
+
+impl fmt::Display for ConnectionState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// The [`Stream`] of [`Client::state_changes`](crate::Client::state_changes). It ends after `Closed`.
+#[derive(Debug)]
+pub struct StateChanges(pub(super) mpsc::UnboundedReceiver<ConnectionState>);
+
+impl StateChanges {
+    /// The next state. It is cancel safe.
+    pub async fn next(&mut self) -> Option<ConnectionState> {
+        self.0.recv().await
+    }
+}
+
+impl Stream for StateChanges {
+    type Item = ConnectionState;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ConnectionState>> {
+        self.0.poll_recv(cx)
+    }
+}

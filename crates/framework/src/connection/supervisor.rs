@@ -1,0 +1,166 @@
+//! The task that opens a session, keeps it connected, and replaces it when it ends.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zookeeper_client as zk;
+
+use super::dial::{dial, hang_up};
+use super::wire::{Break, Wire};
+use super::{Connection, ConnectionState, Link, Vitals};
+use crate::Error;
+use crate::background::{sleep, timeout};
+
+/// How a session's life ends.
+enum Ending {
+    /// The server says so.
+    Expired,
+    /// We no longer trust it, but the server may still keep it.
+    Abandoned,
+    Closed,
+    Rejected(Error),
+}
+
+pub(super) async fn run(connection: Arc<Connection>) {
+    if let Err(error) = replace_sessions(&connection).await {
+        tracing::error!(%error, "the client has stopped");
+        let _ = connection.failure.set(error);
+    }
+    connection.closing.raise();
+    connection.publish(ConnectionState::Closed, None);
+    connection.closed.raise();
+}
+
+async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
+    let Connection { settings, closing, .. } = connection;
+    let mut state = ConnectionState::Connected;
+    loop {
+        let (wire, client) = match closing.or(dial(settings, None, Duration::MAX)).await {
+            Some(Ok(dialed)) => dialed,
+            Some(Err(Break::Rejected(error))) => return Err(error),
+            Some(Err(_)) | None => return Ok(()),
+        };
+        let session =
+            Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
+        let mut line = Some(Line::new(connection, &session, wire, client));
+        let ending = tokio::select! {
+            // After a long pause the clock is read first, before anything is sent on a stale session.
+            biased;
+            () = session.overdue() => Ending::Abandoned,
+            () = let_holders_go(connection, &session) => Ending::Closed,
+            ending = stay_connected(connection, &session, &mut line, state) => ending,
+        };
+        session.end_leases();
+        session.ended.raise();
+        match ending {
+            Ending::Rejected(error) => return Err(error),
+            Ending::Closed => {
+                connection.publish(ConnectionState::Closed, None);
+                let limit = settings.connection_timeout.min(session.grace());
+                timeout(
+                    limit,
+                    hang_up(settings, &session, line.and_then(|mut line| line.wire.take())),
+                )
+                .await;
+                return Ok(());
+            }
+            Ending::Expired | Ending::Abandoned => {
+                drop(line);
+                if connection.state().is_connected() {
+                    connection.publish(ConnectionState::Suspended, None);
+                }
+                connection.publish(ConnectionState::Lost, None);
+            }
+        }
+        if matches!(ending, Ending::Abandoned) {
+            // Servers that were down themselves give every session a full timeout more. Its nodes would
+            // block everyone for that long, this client included.
+            closing.or(hang_up(settings, &session, None)).await;
+        }
+        state = ConnectionState::Reconnected;
+    }
+}
+
+async fn let_holders_go(connection: &Connection, session: &Vitals) {
+    connection.closing.raised().await;
+    connection.nudge();
+    session.end_leases();
+    timeout(session.grace(), session.unkept()).await;
+}
+
+/// A wire and its link. The link is cut first, because its watches must not be polled without the wire.
+struct Line {
+    link: Arc<Link>,
+    wire: Option<Wire>,
+}
+
+impl Line {
+    fn new(connection: &Connection, session: &Arc<Vitals>, wire: Wire, client: zk::Client) -> Self {
+        Self {
+            link: Arc::new(Link::new(client, session.clone(), connection.settings.clone())),
+            wire: Some(wire),
+        }
+    }
+}
+
+impl Drop for Line {
+    fn drop(&mut self) {
+        self.link.cut();
+    }
+}
+
+async fn stay_connected(
+    connection: &Connection,
+    session: &Arc<Vitals>,
+    line: &mut Option<Line>,
+    state: ConnectionState,
+) -> Ending {
+    let mut state = Some(state);
+    let mut handshake = Duration::ZERO;
+    loop {
+        if let Some(Line { link, wire: Some(wire) }) = line {
+            handshake = wire.handshake;
+            let is_new = state.is_some();
+            let serve = async {
+                // A server that we have moved to may lag, and a write that we sent through the last one
+                // may yet commit. Once a write of ours has passed through it, neither is so.
+                if is_new || link.patiently(link.prove()).await {
+                    connection.publish(
+                        state.take().unwrap_or(ConnectionState::Reconnected),
+                        Some(link.clone()),
+                    );
+                    link.serve().await;
+                }
+            };
+            tokio::select! {
+                biased;
+                broke = wire.run() => if let Break::Rejected(error) = broke {
+                    return Ending::Rejected(error);
+                },
+                () = serve => {}
+            }
+        }
+        *line = None;
+        if connection.state().is_connected() {
+            connection.publish(ConnectionState::Suspended, None);
+        } else {
+            // The server took the handshake and then failed us. Do not hammer it.
+            sleep(session.tick().min(Duration::from_millis(100))).await;
+        }
+        // While the lease can be saved, no one silent server may use up what is left of it.
+        let hurry = (session.timeout / 16).max(2 * handshake);
+        match dial(&connection.settings, Some(session), hurry).await {
+            Ok((_, client)) if client.session_timeout() < session.timeout => {
+                tracing::warn!(
+                    "this server grants a shorter session timeout than the one that leases rely on"
+                );
+                session.end_leases();
+                sleep(client.session_timeout() / 5).await;
+                return Ending::Abandoned;
+            }
+            Ok((wire, client)) => *line = Some(Line::new(connection, session, wire, client)),
+            Err(Break::Rejected(error)) => return Ending::Rejected(error),
+            Err(_) => return Ending::Expired,
+        }
+    }
+}

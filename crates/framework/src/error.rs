@@ -1,0 +1,96 @@
+//! What can go wrong, named for the caller's next move.
+
+use std::time::Duration;
+
+/// The result of a ZooKeeper operation or a recipe.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Why an operation failed. Paths are as the caller wrote them, without the namespace.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Error {
+    /// ZooKeeper would not accept `path`. Nothing was sent.
+    #[error("invalid path {path:?}: {reason}")]
+    InvalidPath { path: String, reason: String },
+
+    /// The namespace is not a path.
+    #[error("invalid namespace {namespace:?}: {reason}")]
+    InvalidNamespace { namespace: String, reason: String },
+
+    /// The connect string is not a list of servers.
+    #[error("invalid connect string {connect_string:?}: {reason}")]
+    InvalidConnectString { connect_string: String, reason: String },
+
+    /// The retry policy contradicts itself.
+    #[error("invalid retry policy: {reason}")]
+    InvalidRetryPolicy { reason: String },
+
+    /// Another setting or argument is out of range; `reason` gives its value.
+    #[error("invalid {setting}: {reason}")]
+    InvalidSetting { setting: &'static str, reason: String },
+
+    /// The request has more bytes than a server takes. Nothing was sent.
+    #[error("the request for {path:?} is too large: {size} bytes, and the limit is {limit}")]
+    TooLarge { path: String, size: usize, limit: usize },
+
+    /// None of `hosts` gave us a session within the connection timeout.
+    #[error("no ZooKeeper server answered within {timeout:?}; tried {hosts}")]
+    Unreachable { hosts: String, timeout: Duration },
+
+    /// The retry policy gave up. The operation had no effect and may be tried again.
+    #[error("no connection to ZooKeeper for {path:?}: {cause}")]
+    ConnectionLoss { path: String, cause: String },
+
+    /// A write may or may not have been applied. Read before you write again.
+    #[error("the write to {path:?} may or may not have been applied: {cause}")]
+    OutcomeUnknown { path: String, cause: String },
+
+    /// The [`Session`](crate::session::Session) that the operation was tied to has ended.
+    #[error("the session ended during an operation on {path:?}")]
+    SessionExpired { path: String },
+
+    /// The server refused our credentials, and the client has stopped.
+    #[error("authentication with {host} failed: {cause}")]
+    AuthFailed { host: String, cause: String },
+
+    /// [`Client::close`](crate::Client::close) was called.
+    #[error("cannot use {path:?}: the client is closed")]
+    Closed { path: String },
+
+    /// The node, or the parent of a node to be created, does not exist.
+    #[error("{path:?} or its parent does not exist")]
+    NoNode { path: String },
+
+    /// The node to be created exists.
+    #[error("{path:?} already exists")]
+    NodeExists { path: String },
+
+    /// The node to be deleted has children.
+    #[error("{path:?} has children")]
+    NotEmpty { path: String },
+
+    /// The node has changed since the given version was read.
+    #[error("{path:?} is not at the expected version")]
+    BadVersion { path: String },
+
+    /// The ACL of the node or of its parent forbids the operation.
+    #[error("not allowed to access {path:?}: check its ACL and the client's credentials")]
+    NoAuth { path: String },
+
+    /// The server refused the operation for another reason, which a retry will not cure.
+    #[error("the server refused the operation on {path:?}: {cause}")]
+    Refused { path: String, cause: String },
+
+    /// A task released a lock that it had not acquired. Nothing changed.
+    #[error("cannot release {path:?}: this task has not acquired it")]
+    NotOwner { path: String },
+
+    /// The hold has ended, and someone else may have the lock. Stop the work that it guarded.
+    #[error("the lock {path:?} was lost: {cause}")]
+    LockLost { path: String, cause: &'static str },
+
+    /// A reader asked for the write lock, and would have waited for itself.
+    #[error("cannot take the write lock {path:?} while holding its read lock")]
+    Upgrade { path: String },
+}

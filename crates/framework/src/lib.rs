@@ -1,0 +1,47 @@
+//! A ZooKeeper client that stays healthy: it reconnects, replaces expired sessions, retries under a
+//! policy and keeps its paths inside a namespace. Locks and elections are in `zookeeper-recipes`.
+//!
+//! ```no_run
+//! use zookeeper_framework::{Client, CreateMode};
+//!
+//! # async fn example() -> zookeeper_framework::Result<()> {
+//! let client = Client::builder("zk1:2181,zk2:2181").namespace("shop").connect().await?;
+//! client.create("/config/currency", b"EUR", CreateMode::Persistent.with_parents()).await?;
+//! let (currency, _stat) = client.get("/config/currency").await?;
+//! client.close().await;
+//! # Ok(()) }
+//! ```
+//!
+//! [`Client`] is all that an application needs. [`session`] and [`background`] are for writing recipes.
+
+#![forbid(unsafe_code)]
+
+mod attempt;
+pub mod background;
+mod builder;
+mod client;
+mod connection;
+mod error;
+mod hosts;
+mod node;
+pub mod path;
+mod retry;
+pub mod session;
+
+pub use builder::ClientBuilder;
+pub use client::Client;
+pub use connection::{ConnectionState, StateChanges};
+pub use error::{Error, Result};
+pub use node::{
+    CreateMode, CreateOptions, DeleteOptions, Event, EventKind, MAX_REQUEST_BYTES, Outcome,
+    Transaction, TreeWatch, Watch,
+};
+pub use retry::RetryPolicy;
+pub use zookeeper_client::Stat;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(2181);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

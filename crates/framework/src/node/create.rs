@@ -1,0 +1,199 @@
+//! Creating nodes and their parents.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use zookeeper_client as zk;
+
+use super::{Protected, check_size};
+use crate::attempt::Unanswered;
+use crate::connection::Link;
+use crate::path::NodePath;
+use crate::{Client, Error, Result};
+
+/// How long a node lives, and whether the server appends a ten-digit number to its name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum CreateMode {
+    /// Until it is deleted.
+    Persistent,
+    /// Until it is deleted; numbered.
+    PersistentSequential,
+    /// Until the session ends.
+    Ephemeral,
+    /// Until the session ends; numbered.
+    EphemeralSequential,
+    /// Until some time after its last child is deleted.
+    Container,
+    /// Until it has been childless and unchanged for this long. The server needs `extendedTypesEnabled`.
+    Ttl(Duration),
+    /// As [`Ttl`](Self::Ttl); numbered.
+    TtlSequential(Duration),
+}
+
+/// A [`CreateMode`] and what to do around it, as in `CreateMode::Ephemeral.with_parents().protected()`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct CreateOptions {
+    mode: CreateMode,
+    parents: Option<CreateMode>,
+    protected: bool,
+}
+
+impl CreateMode {
+    /// Also creates missing parents, as persistent nodes.
+    pub fn with_parents(self) -> CreateOptions {
+        CreateOptions { parents: Some(Self::Persistent), ..self.into() }
+    }
+
+    /// Also creates missing parents, as containers, which the server deletes once they are empty.
+    pub fn with_container_parents(self) -> CreateOptions {
+        CreateOptions { parents: Some(Self::Container), ..self.into() }
+    }
+
+    /// See [`CreateOptions::protected`].
+    pub fn protected(self) -> CreateOptions {
+        CreateOptions::from(self).protected()
+    }
+
+    pub(crate) fn is_sequential(self) -> bool {
+        matches!(
+            self,
+            Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_)
+        )
+    }
+
+    pub(crate) fn options(self, acls: zk::Acls<'_>) -> zk::CreateOptions<'_> {
+        match self {
+            Self::Persistent => zk::CreateMode::Persistent.with_acls(acls),
+            Self::PersistentSequential => zk::CreateMode::PersistentSequential.with_acls(acls),
+            Self::Ephemeral => zk::CreateMode::Ephemeral.with_acls(acls),
+            Self::EphemeralSequential => zk::CreateMode::EphemeralSequential.with_acls(acls),
+            Self::Container => zk::CreateMode::Container.with_acls(acls),
+            Self::Ttl(ttl) => Self::Persistent.options(acls).with_ttl(ttl),
+            Self::TtlSequential(ttl) => Self::PersistentSequential.options(acls).with_ttl(ttl),
+        }
+    }
+}
+
+impl CreateOptions {
+    /// Starts the node's name with `_c_<uuid>-`, as Curator does, so that it can be found after a lost
+    /// reply. The node is then created exactly once, and is deleted again if the call fails or is dropped.
+    pub fn protected(self) -> Self {
+        Self { protected: true, ..self }
+    }
+}
+
+impl From<CreateMode> for CreateOptions {
+    fn from(mode: CreateMode) -> Self {
+        Self { mode, parents: None, protected: false }
+    }
+}
+
+impl Client {
+    /// Creates a node and returns its path, which has the number of a sequential node.
+    ///
+    /// # Errors
+    /// [`Error::NodeExists`], [`Error::NoNode`] for a missing parent, and [`Error::TooLarge`].
+    /// After a lost reply, [`Error::OutcomeUnknown`] if the node is sequential or turns out to exist,
+    /// unless it is [`protected`](CreateOptions::protected).
+    pub async fn create(
+        &self,
+        path: &str,
+        data: &[u8],
+        options: impl Into<CreateOptions>,
+    ) -> Result<String> {
+        let CreateOptions { mode, parents, protected } = options.into();
+        let path = &self.resolve_new(path, mode)?;
+        check_size(path, path.full().len() + data.len())?;
+        let mut protected = protected.then(|| Protected::new(self, &path.parent(), path.name()));
+        let mut may_lack_root = true;
+        let created = loop {
+            let result = match &protected {
+                Some(protected) => protected.create(data, mode).await.map(|(created, _)| created),
+                None => self.create_once(path, data, mode).await,
+            };
+            match (result, parents) {
+                // The server may reap a container between two requests, so this can take several rounds.
+                (Err(Error::NoNode { .. }), Some(parents)) => {
+                    self.make_path(&path.parent(), parents).await?
+                }
+                (Err(Error::NoNode { .. }), None) if std::mem::take(&mut may_lack_root) => {
+                    self.make_root(path).await?
+                }
+                (result, _) => break result?,
+            }
+        };
+        if let Some(protected) = &mut protected {
+            protected.disarm();
+        }
+        Ok(created.local().into())
+    }
+
+    /// Resolves the path of a node to be created.
+    pub(super) fn resolve_new(&self, path: &str, mode: CreateMode) -> Result<NodePath> {
+        if let CreateMode::Ttl(ttl) | CreateMode::TtlSequential(ttl) = mode
+            && !(1..1 << 40).contains(&ttl.as_millis())
+        {
+            let reason = format!("{ttl:?} is not between 1 ms and 34 years");
+            return Err(Error::InvalidSetting { setting: "time to live", reason });
+        }
+        match path.strip_suffix('/') {
+            // The number alone will be the name.
+            Some("") if mode.is_sequential() => Ok(self.resolve("/")?.child("")),
+            Some(parent) if mode.is_sequential() && parent != "/" => {
+                Ok(self.resolve(parent)?.child(""))
+            }
+            Some("") => Err(Error::NodeExists { path: path.into() }),
+            _ => self.resolve(path),
+        }
+    }
+
+    async fn create_once(
+        &self,
+        path: &NodePath,
+        data: &[u8],
+        mode: CreateMode,
+    ) -> Result<NodePath> {
+        let unanswered =
+            if mode.is_sequential() { Unanswered::Report } else { Unanswered::Resolve };
+        let request = |link: Arc<Link>, in_doubt| async move {
+            match link.create(path, data, mode).await {
+                Err(Error::NodeExists { .. }) if in_doubt => Ok(None),
+                result => result.map(|(created, _)| Some(created)),
+            }
+        };
+        self.retry(path.local(), unanswered, request).await?.ok_or_else(|| Error::OutcomeUnknown {
+            path: path.local().into(),
+            cause: "the reply was lost, and the node that exists now may be someone else's".into(),
+        })
+    }
+
+    /// Creates the chroot and the namespace of `path`, if they are missing.
+    pub(crate) async fn make_root(&self, path: &NodePath) -> Result<()> {
+        self.make_path(&path.root(), CreateMode::Persistent).await
+    }
+
+    /// Creates `path` and its ancestors, where they are missing.
+    pub(crate) async fn make_path(&self, path: &NodePath, mode: CreateMode) -> Result<()> {
+        let request = |link: Arc<Link>, _| async move {
+            let mut wanted = vec![path.clone()];
+            while let Some(path) = wanted.pop() {
+                // Look first: creating what exists is refused if its parent is closed to us.
+                if path.full() == "/" || link.stat(&path).await?.is_some() {
+                    continue;
+                }
+                match link
+                    .create(&path, &[], if path.is_root() { CreateMode::Persistent } else { mode })
+                    .await
+                {
+                    Ok(_) | Err(Error::NodeExists { .. }) => {}
+                    Err(Error::NoNode { .. }) => wanted.extend([path.clone(), path.parent()]),
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(())
+        };
+        Box::pin(self.retry(path.local(), Unanswered::Resolve, request)).await
+    }
+}

@@ -1,0 +1,52 @@
+//! Writing a node's data.
+
+use std::sync::Arc;
+
+use super::check_size;
+use crate::attempt::Unanswered;
+use crate::connection::Link;
+use crate::{Client, Error, Result, Stat};
+
+impl Client {
+    /// Replaces a node's data, whatever its version.
+    ///
+    /// # Errors
+    /// [`Error::NoNode`] and [`Error::TooLarge`]. After a lost reply, [`Error::OutcomeUnknown`], since a
+    /// repeat could undo someone's later write.
+    pub async fn set(&self, path: &str, data: &[u8]) -> Result<Stat> {
+        self.set_at(path, data, None).await
+    }
+
+    /// Replaces a node's data if the node is at `version`. It is applied at most once.
+    ///
+    /// # Errors
+    /// [`Error::BadVersion`], [`Error::NoNode`] and [`Error::TooLarge`]. After a lost reply,
+    /// [`Error::OutcomeUnknown`] if the node has changed since, as the change may be ours.
+    pub async fn set_if(&self, path: &str, data: &[u8], version: i32) -> Result<Stat> {
+        self.set_at(path, data, Some(version)).await
+    }
+
+    async fn set_at(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<Stat> {
+        let path = &self.resolve(path)?;
+        check_size(path, path.full().len() + data.len())?;
+        // To the server, version -1 means any version.
+        let unanswered = if version.is_some_and(|version| version != -1) {
+            Unanswered::Resolve
+        } else {
+            Unanswered::Report
+        };
+        let request = |link: Arc<Link>, in_doubt| async move {
+            match link
+                .write(path, |zk| async move { zk.set_data(path.full(), data, version).await })
+                .await
+            {
+                Err(Error::BadVersion { .. } | Error::NoNode { .. }) if in_doubt => Ok(None),
+                result => result.map(Some),
+            }
+        };
+        self.write(path, unanswered, request).await?.ok_or_else(|| Error::OutcomeUnknown {
+            path: path.local().into(),
+            cause: "the reply was lost, and the node has changed since".into(),
+        })
+    }
+}

@@ -1,0 +1,214 @@
+//! Being told when a node changes.
+//!
+//! A watch belongs to one connection. When that drops, the watch says so, and its owner reads again.
+//! No change is missed that way, and a reconnect costs the same however many watches there are.
+
+use std::fmt;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use zookeeper_client as zk;
+
+use crate::connection::Link;
+use crate::path::NodePath;
+use crate::{Client, Result, Stat};
+
+/// What a watch saw.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Event {
+    /// What happened.
+    pub kind: EventKind,
+    /// To which node, without the namespace.
+    pub path: String,
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EventKind {
+    /// The node was created.
+    Created,
+    /// The node was deleted.
+    Deleted,
+    /// The node's data was written.
+    DataChanged,
+    /// The node gained or lost a child.
+    ChildrenChanged,
+    /// The connection dropped, so anything may have happened. Read and watch again.
+    Interrupted,
+}
+
+/// A future of the next change to a node. Dropping it removes the watch from the server.
+#[must_use]
+pub struct Watch {
+    link: Arc<Link>,
+    path: NodePath,
+    state: State,
+}
+
+enum State {
+    Armed(Pin<Box<dyn Future<Output = zk::WatchedEvent> + Send + Sync>>),
+    Fired(Event),
+}
+
+/// Every change at and below a node, until the connection drops. Events queue up until they are read.
+#[must_use]
+pub struct TreeWatch {
+    client: Client,
+    link: Arc<Link>,
+    path: NodePath,
+    watcher: Option<zk::PersistentWatcher>,
+}
+
+impl Client {
+    /// As [`get`](Self::get), with a watch for the node's next write or its deletion.
+    pub async fn get_and_watch(&self, path: &str) -> Result<(Vec<u8>, Stat, Watch)> {
+        let path = &self.resolve(path)?;
+        self.read(path, |link| async move {
+            let (data, stat, watcher) = link
+                .read(path, |zk| async move { zk.get_and_watch_data(path.full()).await })
+                .await?;
+            Ok((data, stat, Watch::new(link, path, watcher)))
+        })
+        .await
+    }
+
+    /// As [`exists`](Self::exists), with a watch for the node's creation, next write or deletion.
+    pub async fn exists_and_watch(&self, path: &str) -> Result<(Option<Stat>, Watch)> {
+        let path = &self.resolve(path)?;
+        self.read(path, |link| async move {
+            let (stat, watcher) = link
+                .read(path, |zk| async move { zk.check_and_watch_stat(path.full()).await })
+                .await?;
+            Ok((stat, Watch::new(link, path, watcher)))
+        })
+        .await
+    }
+
+    /// As [`children`](Self::children), with a watch for the next change among them or the node's deletion.
+    pub async fn children_and_watch(&self, path: &str) -> Result<(Vec<String>, Watch)> {
+        let path = &self.resolve(path)?;
+        self.read(path, |link| async move {
+            let (names, watcher) = link
+                .read(path, |zk| async move { zk.list_and_watch_children(path.full()).await })
+                .await?;
+            Ok((names, Watch::new(link, path, watcher)))
+        })
+        .await
+    }
+
+    /// Watches `path`, which need not exist, and all that is below it.
+    ///
+    /// A client's tree watches share a second session. A server before 3.9 keeps one data watch for each
+    /// path and connection, so a lock or another watch on the same path would silently end this one.
+    pub async fn watch_tree(&self, path: &str) -> Result<TreeWatch> {
+        let client = &self.observer(path)?;
+        let path = &self.resolve(path)?;
+        let request = |link: Arc<Link>| async move {
+            let mode = zk::AddWatchMode::PersistentRecursive;
+            let watcher =
+                link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
+            Ok(TreeWatch {
+                client: client.clone(),
+                link,
+                path: path.clone(),
+                watcher: Some(watcher),
+            })
+        };
+        client.read(path, request).await
+    }
+}
+
+impl Watch {
+    fn new(link: Arc<Link>, path: &NodePath, watcher: zk::OneshotWatcher) -> Self {
+        Self { link, path: path.clone(), state: State::Armed(Box::pin(watcher.changed())) }
+    }
+
+    /// Whether the event has come. The server sends events before the replies to later requests, so
+    /// `false` means that the node was unchanged when the last answered request was served.
+    ///
+    /// A task that was awaiting this watch must poll it again to be woken.
+    pub fn has_fired(&mut self) -> bool {
+        Pin::new(self).poll(&mut Context::from_waker(Waker::noop())).is_ready()
+    }
+}
+
+impl Future for Watch {
+    type Output = Event;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Event> {
+        let Self { link, path, state } = &mut *self;
+        let event = match state {
+            State::Fired(event) => event.clone(),
+            State::Armed(watcher) => {
+                std::task::ready!(poll_event(link, path, watcher.as_mut(), cx))
+            }
+        };
+        *state = State::Fired(event.clone());
+        Poll::Ready(event)
+    }
+}
+
+impl TreeWatch {
+    /// The next event, never `ChildrenChanged`. After `Interrupted` there is nothing else. It is cancel safe.
+    pub async fn next(&mut self) -> Event {
+        let Some(watcher) = &mut self.watcher else { return interrupted(&self.path) };
+        let event = {
+            let mut changed = pin!(watcher.changed());
+            std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx))
+                .await
+        };
+        if event.kind == EventKind::Interrupted {
+            self.watcher = None;
+        }
+        event
+    }
+
+    /// The client whose reads are never older than this watch's events. Set no watches through it.
+    pub fn reader(&self) -> &Client {
+        &self.client
+    }
+}
+
+/// The crate's watchers panic if they are polled once their wire is gone, so the link is held up meanwhile.
+/// The wire's going wakes them.
+fn poll_event<F>(
+    link: &Link,
+    path: &NodePath,
+    watcher: Pin<&mut F>,
+    cx: &mut Context<'_>,
+) -> Poll<Event>
+where
+    F: Future<Output = zk::WatchedEvent> + ?Sized,
+{
+    let Some(poll) = link.while_up(|| watcher.poll(cx)) else {
+        return Poll::Ready(interrupted(path));
+    };
+    poll.map(|event| {
+        let kind = match event.event_type {
+            zk::EventType::NodeCreated => EventKind::Created,
+            zk::EventType::NodeDeleted => EventKind::Deleted,
+            zk::EventType::NodeDataChanged => EventKind::DataChanged,
+            zk::EventType::NodeChildrenChanged => EventKind::ChildrenChanged,
+            zk::EventType::Session => return interrupted(path),
+        };
+        Event { kind, path: path.with_full(event.path).local().into() }
+    })
+}
+
+fn interrupted(path: &NodePath) -> Event {
+    Event { kind: EventKind::Interrupted, path: path.local().into() }
+}
+
+impl fmt::Debug for Watch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Watch").field(&self.path.local()).finish()
+    }
+}
+
+impl fmt::Debug for TreeWatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TreeWatch").field(&self.path.local()).finish()
+    }
+}

@@ -1,0 +1,146 @@
+//! The parent of a recipe's numbered nodes: made when needed, and tidied away afterwards.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+
+use super::{Ephemeral, Session};
+use crate::connection::Link;
+use crate::node::{Action, Op, Outcome, Protected, check_size};
+use crate::path::NodePath;
+use crate::{Client, CreateMode, Error, Result, background};
+
+/// The data version of a directory that we made. Those of Curator and the others stay at 0.
+const OURS: i32 = 1;
+
+/// A node under which a recipe creates ephemeral sequential nodes.
+///
+/// The server reaps only 10,000 empty containers a minute, so locks per entity would pile up. Dropping a
+/// `Directory` therefore deletes the containers that it made, if they are empty.
+#[derive(Debug)]
+pub struct Directory {
+    client: Client,
+    path: NodePath,
+    used: AtomicBool,
+    /// How many levels we made, counting up from `path`.
+    made: AtomicUsize,
+}
+
+impl Directory {
+    /// The directory at `path`, which need not exist. No I/O is done.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`].
+    pub fn new(client: &Client, path: &str) -> Result<Self> {
+        Ok(Self {
+            client: client.clone(),
+            path: client.resolve(path)?,
+            used: false.into(),
+            made: 0.into(),
+        })
+    }
+
+    /// The client that the directory is seen through.
+    pub fn client(&self) -> &Client {
+        &self.client
+    }
+
+    /// The directory's path.
+    pub fn path(&self) -> &str {
+        self.path.local()
+    }
+
+    /// Creates `_c_<uuid>-<name><number>` exactly once, and any missing parents as containers.
+    ///
+    /// # Cancel safety
+    /// A node that may have been created is found and deleted in the background.
+    pub async fn add(&self, session: &Session, name: &str, data: &[u8]) -> Result<Ephemeral> {
+        let guess = &self.client.connection().directories_are_new;
+        let is_first_use = !self.used.swap(true, Relaxed);
+        let protected = Protected::new(session, &self.path, name);
+        let mut missing =
+            self.levels().take(usize::from(is_first_use && guess.load(Relaxed))).count();
+        loop {
+            let result = match missing {
+                0 => protected.create(data, CreateMode::EphemeralSequential).await,
+                _ => {
+                    protected
+                        .create_with(|link| self.make(link, missing, &protected.prefix, data))
+                        .await
+                }
+            };
+            match result {
+                Ok(created) => {
+                    if is_first_use {
+                        guess.store(missing > 0, Relaxed);
+                    }
+                    self.made.fetch_max(missing, Relaxed);
+                    return Ok(Ephemeral::new(session, protected, created));
+                }
+                Err(Error::NoNode { .. }) if missing < self.levels().count() => missing += 1,
+                Err(Error::NoNode { .. }) => session.make_root(&self.path).await?,
+                Err(Error::NodeExists { .. }) if missing > 0 => missing -= 1,
+                // The shortcut needs more rights than the lock does, and more bytes.
+                Err(Error::NoAuth { .. } | Error::TooLarge { .. }) if missing > 0 => {
+                    session.make_path(&self.path, CreateMode::Container).await?;
+                    missing = 0;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    /// Creates the `missing` lowest levels and the node in one transaction.
+    async fn make(
+        &self,
+        link: Arc<Link>,
+        missing: usize,
+        prefix: &NodePath,
+        data: &[u8],
+    ) -> Result<(NodePath, i64)> {
+        let mut ops = vec![Op {
+            path: prefix.clone(),
+            action: Action::Create(data.into(), CreateMode::EphemeralSequential),
+        }];
+        for path in self.levels().take(missing) {
+            // Writing to the new container marks it as ours, and returns the transaction's zxid, which a
+            // create inside a transaction does not before ZooKeeper 3.8.2.
+            ops.push(Op { path: path.clone(), action: Action::Set(Vec::new(), None) });
+            ops.push(Op { path, action: Action::Create(Vec::new(), CreateMode::Container) });
+        }
+        ops.reverse();
+        check_size(prefix, ops.iter().map(Op::size).sum())?;
+        match link.commit_in_batch(ops).await?.as_slice() {
+            [.., Outcome::Set(stat), Outcome::Created(node)] => {
+                Ok((self.path.child(crate::path::split(node).1), stat.mzxid))
+            }
+            _ => Err(Error::Refused {
+                path: self.path().into(),
+                cause: "it answered another question".into(),
+            }),
+        }
+    }
+
+    /// The directory and its ancestors below the namespace, from the bottom up.
+    fn levels(&self) -> impl Iterator<Item = NodePath> {
+        std::iter::successors(Some(self.path.clone()), |path| Some(path.parent()))
+            .take_while(|path| !path.is_root())
+    }
+}
+
+impl Drop for Directory {
+    fn drop(&mut self) {
+        let made: Vec<_> = self.levels().take(self.made.load(Relaxed)).collect();
+        // Whatever is left, for want of a connection or because it is in use, is the server's to reap.
+        let Some(link) = self.client.connection().link().filter(|_| !made.is_empty()) else {
+            return;
+        };
+        background::spawn(async move {
+            for path in made {
+                link.commit_in_batch(vec![Op { path, action: Action::Delete(Some(OURS)) }]).await?;
+            }
+            Ok::<_, Error>(())
+        })
+        .detach();
+    }
+}

@@ -1,0 +1,26 @@
+//! Leader election: a lock whose node carries the candidate's id.
+
+mod latch;
+mod observer;
+mod selector;
+
+use std::time::Duration;
+
+pub use self::latch::LeaderLatch;
+pub use self::observer::LeaderObserver;
+pub use self::selector::LeaderSelector;
+use crate::local::Part;
+use crate::queue::Mode;
+use crate::{Client, Error, Result};
+
+/// The longest id of a candidate, in bytes.
+const MAX_ID_BYTES: usize = 64 * 1024;
+
+/// A candidate never shares its node, since the node names it.
+fn candidate(client: &Client, path: &str, mode: Mode, id: &str) -> Result<Part> {
+    if id.len() > MAX_ID_BYTES {
+        return Err(Error::TooLarge { path: path.into(), size: id.len(), limit: MAX_ID_BYTES });
+    }
+    Ok(Part::new(client, path, mode)?
+        .with(|terms| (terms.slice, terms.data) = (Duration::ZERO, id.as_bytes().into())))
+}

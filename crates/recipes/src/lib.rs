@@ -1,0 +1,45 @@
+//! Distributed locks and other coordination recipes on ZooKeeper, wire-compatible with Apache Curator.
+//!
+//! ```no_run
+//! use zookeeper_recipes::{Client, InterProcessMutex};
+//!
+//! # async fn example() -> zookeeper_recipes::Result<()> {
+//! let client = Client::builder("zk1:2181,zk2:2181,zk3:2181").namespace("shop").connect().await?;
+//! let stock = InterProcessMutex::new(&client, "/locks/stock")?;
+//!
+//! // Released on every way out. If the lock is lost, the body is cancelled.
+//! stock.with_lock(|hold| async move { println!("mine, with token {}", hold.token()) }).await?;
+//! client.close().await;
+//! # Ok(()) }
+//! ```
+//!
+//! All of `zookeeper-framework` is re-exported, so this is the only dependency that you need.
+
+#![forbid(unsafe_code)]
+
+mod hold;
+mod leader;
+mod local;
+mod lock;
+mod nodes;
+mod participant;
+mod queue;
+mod token;
+
+pub use hold::Hold;
+pub use leader::{LeaderLatch, LeaderObserver, LeaderSelector};
+pub use lock::{
+    InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
+    InterProcessSemaphore, KeyedMutex, LockGuard, OwnedLockGuard,
+};
+pub use participant::{Participant, participants, revoke};
+pub use queue::NodeKind;
+pub use token::{FencingToken, ParseTokenError};
+pub use zookeeper_framework::*;
+
+/// Property tests draw the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(2181);
+    proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
+}

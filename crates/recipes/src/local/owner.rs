@@ -1,0 +1,105 @@
+//! Who is asking.
+//!
+//! A task id alone would let two futures of one task in together. Two more things narrow it: the body of a
+//! `with_lock` runs in a [`Scope`], and stream combinators give each child a waker of its own.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Poll, Waker};
+use std::thread::ThreadId;
+
+/// A tokio task, or the thread where there is none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Task {
+    Tokio(tokio::task::Id),
+    Thread(ThreadId),
+}
+
+/// The body of a `with_lock`. It keeps the task that it began in, wherever it is polled later.
+#[derive(Debug)]
+pub(crate) struct Scope {
+    id: u64,
+    task: Task,
+    outer: Option<Arc<Scope>>,
+}
+
+tokio::task_local! {
+    static SCOPE: Arc<Scope>;
+}
+
+/// The code that is running now.
+pub(crate) struct Asker<'a> {
+    pub(super) task: Task,
+    pub(super) waker: &'a Waker,
+    scope: Option<Arc<Scope>>,
+}
+
+/// One of the futures that a task polls side by side, as far as wakers tell them apart.
+#[derive(Debug)]
+pub(super) struct Strand {
+    address: usize,
+    vtable: usize,
+}
+
+pub(crate) fn unique_id() -> u64 {
+    static NEXT: AtomicU64 = AtomicU64::new(1);
+    NEXT.fetch_add(1, Ordering::Relaxed)
+}
+
+impl Scope {
+    /// Runs `body` inside the scope `id`, and inside the scopes that are running now.
+    pub(crate) fn run<F: Future>(id: u64, body: F) -> impl Future<Output = F::Output> {
+        let Asker { task, scope: outer, .. } = Asker::unpolled();
+        SCOPE.scope(Arc::new(Self { id, task, outer }), body)
+    }
+}
+
+impl<'a> Asker<'a> {
+    /// Calls `f` with the future that awaits this. It never yields.
+    pub(crate) fn current<T>(mut f: impl FnMut(&Asker<'_>) -> T) -> impl Future<Output = T> {
+        poll_fn(move |cx| Poll::Ready(f(&Asker::new(cx.waker()))))
+    }
+
+    /// For a plain function, which has no waker.
+    pub(crate) fn unpolled() -> Self {
+        Self::new(Waker::noop())
+    }
+
+    #[inline]
+    fn new(waker: &'a Waker) -> Self {
+        thread_local!(static THREAD: ThreadId = std::thread::current().id());
+        let scope = SCOPE.try_with(Arc::clone).ok();
+        let task = match &scope {
+            Some(scope) => scope.task,
+            None => tokio::task::try_id()
+                .map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio),
+        };
+        Self { task, waker, scope }
+    }
+
+    #[inline]
+    pub(super) fn is_inside(&self, scope: Option<u64>) -> bool {
+        let mut scopes =
+            std::iter::successors(self.scope.as_deref(), |scope| scope.outer.as_deref());
+        scope.is_none_or(|id| scopes.any(|scope| scope.id == id))
+    }
+}
+
+impl Strand {
+    #[inline]
+    pub(super) fn of(waker: &Waker) -> Self {
+        Self { address: waker.data().addr(), vtable: std::ptr::from_ref(waker.vtable()).addr() }
+    }
+
+    #[inline]
+    pub(super) fn is(&self, waker: &Waker) -> bool {
+        self.address == waker.data().addr()
+    }
+
+    /// Whether `waker` is that of another child of the same kind of stream.
+    #[inline]
+    pub(super) fn is_sibling(&self, waker: &Waker) -> bool {
+        !self.is(waker) && self.vtable == Self::of(waker).vtable
+    }
+}

@@ -1,0 +1,300 @@
+//! Which waiter gets which node, and when another node is needed. Nothing here awaits.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use tokio::sync::oneshot;
+use zookeeper_framework::background::Signal;
+use zookeeper_framework::session::Ephemeral;
+
+use super::Terms;
+use super::owner::Task;
+use super::tenure::Tenure;
+use crate::Result;
+use crate::hold::Grant;
+use crate::queue::{Claim, Mode};
+
+pub(super) struct Waiter {
+    pub(super) id: u64,
+    pub(super) task: Task,
+    pub(super) terms: Arc<Terms>,
+    /// Gets `true` once a tenure with this waiter's id has begun, and `false` for a refused `try`.
+    pub(super) reply: oneshot::Sender<Result<bool>>,
+}
+
+/// A seat's orders, shared with the task that keeps it.
+pub(super) struct Orders {
+    pub(super) seat: u64,
+    pub(super) terms: Arc<Terms>,
+    pub(super) patient: bool,
+    /// The write node whose place a downgrading reader takes.
+    pub(super) writer: Option<Arc<Ephemeral>>,
+    pub(super) quit: Signal,
+    /// Raised once the seat's nodes are gone, after `deleted` has been set.
+    pub(super) done: Signal,
+    pub(super) deleted: OnceLock<Result<bool>>,
+}
+
+struct Seat {
+    orders: Arc<Orders>,
+    /// Whether it serves the line, rather than the one request that it was made for.
+    is_shared: bool,
+    phase: Phase,
+}
+
+enum Phase {
+    /// In the server's queue: for this waiter, or for whoever heads the line by then.
+    Bidding(Option<Waiter>),
+    Open {
+        claim: Arc<Claim>,
+        since: Instant,
+        occupants: usize,
+        may_pass: bool,
+    },
+    Closing,
+}
+
+#[derive(Default)]
+pub(super) struct Seating {
+    /// Those who are content to share a node, in the order that they asked.
+    line: BTreeMap<u64, Waiter>,
+    seats: Vec<Seat>,
+    pub(super) tenures: Vec<Tenure>,
+    /// New seats, each with the closing seats that it must outwait. The gate starts a task for each.
+    pub(super) unstarted: Vec<(Arc<Orders>, Vec<Arc<Orders>>)>,
+    last_id: u64,
+}
+
+impl Seat {
+    fn mode(&self) -> Mode {
+        self.orders.terms.mode
+    }
+
+    fn close(&mut self) -> Phase {
+        self.orders.quit.raise();
+        std::mem::replace(&mut self.phase, Phase::Closing)
+    }
+
+    /// Whether a request on `terms` can have this node now.
+    fn has_room(&self, terms: &Terms) -> bool {
+        let Phase::Open { claim, since, occupants, may_pass: true } = &self.phase else {
+            return false;
+        };
+        self.mode() == terms.mode
+            && (*occupants == 0 || terms.mode == Mode::Read)
+            && since.elapsed() < terms.slice.min(self.orders.terms.slice)
+            && !claim.revoked.is_raised()
+            && claim.is_valid()
+    }
+
+    /// Whether the line should wait for this seat, rather than for a new one.
+    fn is_promising(&self, mode: Mode) -> bool {
+        self.is_shared
+            && self.mode() == mode
+            && match self.phase {
+                Phase::Bidding(_) => true,
+                Phase::Open { .. } => mode.excludes(mode),
+                Phase::Closing => false,
+            }
+    }
+}
+
+impl Seating {
+    #[inline]
+    pub(super) fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    /// Takes a request. `writer` is the tenure of a writer that now asks to read.
+    pub(super) fn admit(&mut self, waiter: Waiter, patient: bool, writer: Option<usize>) {
+        let terms = waiter.terms.clone();
+        if let Some(Tenure { seat, grant, .. }) = writer.map(|index| &self.tenures[index]) {
+            let (seat, node) = (*seat, grant.claim.nodes[0].clone());
+            // The next writer must queue behind the read node.
+            self.stop_passing(seat);
+            self.add_seat(terms, Some(waiter), patient, Some(node));
+        } else if patient && !terms.slice.is_zero() {
+            self.line.insert(waiter.id, waiter);
+            self.settle();
+        } else if !patient && self.is_taken(terms.mode) {
+            let _ = waiter.reply.send(Ok(false));
+        } else {
+            self.add_seat(terms, Some(waiter), patient, None);
+        }
+    }
+
+    /// Takes back the request `id`, which may just have been granted.
+    pub(super) fn withdraw(&mut self, id: u64) {
+        if let Some(index) = self.tenures.iter().position(|tenure| tenure.id == id) {
+            self.end_tenure(index);
+        } else if self.line.remove(&id).is_some() {
+            self.settle();
+        } else if let Some(seat) = self
+            .seats
+            .iter_mut()
+            .find(|seat| matches!(&seat.phase, Phase::Bidding(Some(waiter)) if waiter.id == id))
+        {
+            seat.close();
+        }
+    }
+
+    /// Ends a tenure, and returns the orders of its seat if that is closing.
+    pub(super) fn end_tenure(&mut self, index: usize) -> Option<Arc<Orders>> {
+        let Tenure { seat, grant, .. } = self.tenures.remove(index);
+        if !grant.release() {
+            self.stop_passing(seat);
+        }
+        if let Some(Seat { phase: Phase::Open { occupants, .. }, .. }) = self.seat(seat) {
+            *occupants -= 1;
+        }
+        self.settle();
+        self.seat(seat)
+            .filter(|seat| matches!(seat.phase, Phase::Closing))
+            .map(|seat| seat.orders.clone())
+    }
+
+    /// The seat's turn has come. If nobody wants it any more, it has been told to quit.
+    pub(super) fn open(&mut self, id: u64, claim: Arc<Claim>) {
+        let Some(index) = self.seats.iter().position(|seat| seat.orders.seat == id) else { return };
+        let seat = &mut self.seats[index];
+        let Phase::Bidding(waiter) = &mut seat.phase else { return };
+        let waiter = waiter.take().or_else(|| self.line.pop_first().map(|(_, head)| head));
+        seat.phase =
+            Phase::Open { claim, since: Instant::now(), occupants: 0, may_pass: seat.is_shared };
+        if let Some(waiter) = waiter {
+            self.grant(index, waiter);
+        }
+        self.settle();
+    }
+
+    /// Gives up on a seat, whoever is in it, and returns the waiter that it was bidding for.
+    pub(super) fn close(&mut self, id: u64) -> Option<Waiter> {
+        let waiter = match self.seat(id)?.close() {
+            Phase::Bidding(waiter) => {
+                waiter.or_else(|| self.line.pop_first().map(|(_, head)| head))
+            }
+            _ => None,
+        };
+        self.settle();
+        waiter
+    }
+
+    /// Gives up on a lost seat ahead of time, if no other owner is still in it.
+    pub(super) fn evict(&mut self, id: u64) {
+        if let Some(Seat { phase: Phase::Open { occupants: 1, .. }, .. }) = self.seat(id) {
+            self.close(id);
+        }
+    }
+
+    /// Forgets a seat whose nodes are gone, and tells whether it was the last.
+    pub(super) fn remove(&mut self, id: u64) -> bool {
+        self.seats.retain(|seat| seat.orders.seat != id);
+        self.seats.is_empty()
+    }
+
+    pub(super) fn closing(&self) -> Vec<Arc<Orders>> {
+        self.seats
+            .iter()
+            .filter(|seat| matches!(seat.phase, Phase::Closing))
+            .map(|seat| seat.orders.clone())
+            .collect()
+    }
+
+    /// Whether a task that sits in `seat` is also waiting for this lock.
+    pub(super) fn waits_for_itself(&self, seat: u64) -> bool {
+        let bidders = self.seats.iter().filter_map(|seat| match &seat.phase {
+            Phase::Bidding(waiter) => waiter.as_ref(),
+            _ => None,
+        });
+        let waiters = self.line.values().chain(bidders);
+        let mut seated = self.tenures.iter().filter(|tenure| tenure.seat == seat);
+        seated.any(|tenure| {
+            let mode = tenure.grant.terms.mode;
+            tenure.is_crowded
+                || waiters
+                    .clone()
+                    .any(|waiter| waiter.task == tenure.task && waiter.terms.mode.excludes(mode))
+        })
+    }
+
+    /// Seats whom it can, closes the seats that nobody needs, and bids for the head of the line.
+    fn settle(&mut self) {
+        while let Some(head) = self.line.first_entry()
+            && let Some(index) = self.seats.iter().position(|seat| seat.has_room(&head.get().terms))
+        {
+            let head = head.remove();
+            self.grant(index, head);
+        }
+        let wanted = self.line.first_key_value().map(|(_, head)| &head.terms);
+        for seat in &mut self.seats {
+            let is_wanted = wanted.is_some_and(|terms| terms.mode == seat.mode());
+            if matches!(
+                (&seat.phase, is_wanted),
+                (Phase::Open { occupants: 0, .. }, _) | (Phase::Bidding(None), false)
+            ) {
+                seat.close();
+            }
+        }
+        if let Some(terms) = wanted
+            && !self.seats.iter().any(|seat| seat.is_promising(terms.mode))
+        {
+            self.add_seat(terms.clone(), None, true, None);
+        }
+    }
+
+    fn grant(&mut self, index: usize, Waiter { id, task, terms, reply }: Waiter) {
+        let number = self.next_id();
+        let Seat { orders, phase: Phase::Open { claim, occupants, .. }, .. } =
+            &mut self.seats[index]
+        else {
+            return;
+        };
+        *occupants += 1;
+        self.tenures.push(Tenure::new(
+            id,
+            orders.seat,
+            task,
+            Arc::new(Grant::new(claim.clone(), terms, number)),
+        ));
+        // A waiter that has just been dropped withdraws next, and that ends the tenure.
+        let _ = reply.send(Ok(true));
+    }
+
+    fn add_seat(
+        &mut self,
+        terms: Arc<Terms>,
+        waiter: Option<Waiter>,
+        patient: bool,
+        writer: Option<Arc<Ephemeral>>,
+    ) {
+        let (quit, done, deleted) = Default::default();
+        let orders =
+            Arc::new(Orders { seat: self.next_id(), terms, patient, writer, quit, done, deleted });
+        self.unstarted.push((orders.clone(), self.closing()));
+        self.seats.push(Seat {
+            orders,
+            is_shared: waiter.is_none(),
+            phase: Phase::Bidding(waiter),
+        });
+    }
+
+    /// Whether someone in this process holds the lock, or is in line for it, in a way that excludes `mode`.
+    fn is_taken(&self, mode: Mode) -> bool {
+        self.seats
+            .iter()
+            .any(|seat| matches!(seat.phase, Phase::Open { .. }) && seat.mode().excludes(mode))
+            || self.line.values().any(|waiter| waiter.terms.mode.excludes(mode))
+    }
+
+    fn stop_passing(&mut self, id: u64) {
+        if let Some(Seat { phase: Phase::Open { may_pass, .. }, .. }) = self.seat(id) {
+            *may_pass = false;
+        }
+    }
+
+    fn seat(&mut self, id: u64) -> Option<&mut Seat> {
+        self.seats.iter_mut().find(|seat| seat.orders.seat == id)
+    }
+}

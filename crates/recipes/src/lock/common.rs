@@ -1,0 +1,106 @@
+//! What every lock can do, written once over its parts.
+
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+
+use super::{LockGuard, OwnedLockGuard};
+use crate::local::{Key, Part, Patience, Scope, unique_id};
+use crate::{Error, Hold, Result};
+
+/// What the locks have in common, for code that is generic over them.
+///
+/// The methods behave as those of [`InterProcessMutex`](crate::InterProcessMutex), which documents them.
+/// A semaphore takes one permit. The trait cannot be implemented outside this crate.
+///
+/// ```no_run
+/// use zookeeper_recipes::{InterProcessLock, Result};
+///
+/// async fn nightly_job(lock: &impl InterProcessLock) -> Result<()> {
+///     lock.with_lock(|hold| async move { println!("running under {}", hold.token()) }).await
+/// }
+/// ```
+pub trait InterProcessLock: Send + Sync {
+    #[doc(hidden)]
+    fn parts(&self) -> &[Part];
+
+    /// Runs `body` under the lock, and cancels it if the lock is lost.
+    fn with_lock<F>(
+        &self,
+        body: impl FnOnce(Hold) -> F + Send,
+    ) -> impl Future<Output = Result<F::Output>> + Send
+    where
+        F: Future<Output: Send> + Send,
+        Self: Sized,
+    {
+        scoped(self.parts(), body)
+    }
+
+    /// Waits for the lock.
+    fn lock(&self) -> BoxFuture<'_, Result<LockGuard<'_>>> {
+        Box::pin(lock_all(self.parts(), Key::Guard))
+    }
+
+    /// Takes the lock if that needs no wait for a holder.
+    fn try_lock(&self) -> BoxFuture<'_, Result<Option<LockGuard<'_>>>> {
+        Box::pin(try_all(self.parts(), Key::Guard, Patience::None))
+    }
+
+    /// Waits for the lock for at most `limit` in all.
+    fn lock_timeout(&self, limit: Duration) -> BoxFuture<'_, Result<Option<LockGuard<'_>>>> {
+        Box::pin(async move { try_all(self.parts(), Key::Guard, Patience::of(limit)).await })
+    }
+
+    /// Waits for the lock, for a guard that belongs to no task.
+    fn lock_owned(&self) -> BoxFuture<'_, Result<OwnedLockGuard>> {
+        Box::pin(lock_all(self.parts(), Key::Owned))
+    }
+}
+
+/// Takes all of `parts` in order, or none of them.
+pub(crate) async fn try_all<'a>(
+    parts: &[Part],
+    key: Key,
+    patience: Patience,
+) -> Result<Option<LockGuard<'a>>> {
+    loop {
+        let mut guard = LockGuard::empty();
+        for part in parts {
+            match part.enter(key, patience).await? {
+                Some(entry) => guard.add(&part.gate, entry),
+                // A `try` leaves no node behind, but a timeout has no time left to see to that.
+                None if patience == Patience::None => {
+                    return Box::pin(guard.unlock()).await.or(Ok(())).map(|()| None);
+                }
+                None => return Ok(None),
+            }
+        }
+        // One may have been lost while we waited for the next. The caller never had it, so start again.
+        if parts.len() == 1 || guard.is_held() {
+            return Ok(Some(guard));
+        }
+        guard.abandon()?;
+    }
+}
+
+pub(crate) async fn lock_all<'a>(parts: &[Part], key: Key) -> Result<LockGuard<'a>> {
+    Ok(try_all(parts, key, Patience::Endless)
+        .await?
+        .expect("an endless wait ends in a grant or an error"))
+}
+
+pub(crate) async fn scoped<F: Future>(
+    parts: &[Part],
+    body: impl FnOnce(Hold) -> F,
+) -> Result<F::Output> {
+    let scope = unique_id();
+    let guard = lock_all(parts, Key::Scope(scope)).await?;
+    let value = Scope::run(scope, guard.supervise(async { body(guard.hold()).await })).await?;
+    match guard.unlock().await {
+        Err(lost @ Error::LockLost { .. }) => return Err(lost),
+        // The work was done under the lock, and an error would invite the caller to do it again.
+        Err(error) => tracing::warn!(%error, "the release goes on in the background"),
+        Ok(()) => {}
+    }
+    Ok(value)
+}

@@ -1,0 +1,18 @@
+//! The locks, and what they have in common.
+
+mod common;
+mod guard;
+mod keyed;
+mod multi;
+mod mutex;
+mod read_write;
+mod semaphore;
+
+pub use self::common::InterProcessLock;
+pub(crate) use self::common::{lock_all, scoped};
+pub use self::guard::{LockGuard, OwnedLockGuard};
+pub use self::keyed::KeyedMutex;
+pub use self::multi::InterProcessMultiLock;
+pub use self::mutex::InterProcessMutex;
+pub use self::read_write::InterProcessReadWriteLock;
+pub use self::semaphore::InterProcessSemaphore;

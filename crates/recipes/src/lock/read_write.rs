@@ -1,0 +1,66 @@
+//! The read-write lock.
+
+use std::time::Duration;
+
+use super::InterProcessMutex;
+use crate::local::Part;
+use crate::queue::Mode;
+use crate::{Client, Result};
+
+/// A fair lock for many readers or one writer, which shares its path with Curator's
+/// `InterProcessReadWriteLock`. As in Curator, each side is an [`InterProcessMutex`].
+///
+/// Both sides are reentrant. A writer may take the read lock, and then release the write lock to
+/// downgrade. A reader that asks for the write lock gets [`Upgrade`](crate::Error::Upgrade) at once.
+///
+/// ```no_run
+/// # use zookeeper_recipes::{Client, InterProcessReadWriteLock, Result};
+/// # async fn example(client: Client) -> Result<()> {
+/// let catalog = InterProcessReadWriteLock::new(&client, "/locks/catalog")?;
+///
+/// let writing = catalog.write_lock().lock().await?;
+/// let reading = catalog.read_lock().lock().await?;
+/// writing.unlock().await?; // Other readers may come in now, and writers still may not.
+/// reading.unlock().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct InterProcessReadWriteLock {
+    read: InterProcessMutex,
+    write: InterProcessMutex,
+}
+
+impl InterProcessReadWriteLock {
+    /// A handle to the lock at `path`. No I/O is done.
+    ///
+    /// # Errors
+    /// [`InvalidPath`](crate::Error::InvalidPath).
+    pub fn new(client: &Client, path: &str) -> Result<Self> {
+        let write = Part::new(client, path, Mode::Write)?;
+        let read = write.with(|terms| terms.mode = Mode::Read);
+        Ok(Self { read: InterProcessMutex::of(read), write: InterProcessMutex::of(write) })
+    }
+
+    /// As [`InterProcessMutex::time_slice`]. It is also how long new readers may join a node that readers
+    /// of this process hold, and so the most that they can overtake a writer by.
+    #[must_use]
+    pub fn time_slice(self, slice: Duration) -> Self {
+        Self { read: self.read.time_slice(slice), write: self.write.time_slice(slice) }
+    }
+
+    /// As [`InterProcessMutex::strict`].
+    #[must_use]
+    pub fn strict(self) -> Self {
+        self.time_slice(Duration::ZERO)
+    }
+
+    /// The side that many may hold together.
+    pub fn read_lock(&self) -> &InterProcessMutex {
+        &self.read
+    }
+
+    /// The side that one holds alone.
+    pub fn write_lock(&self) -> &InterProcessMutex {
+        &self.write
+    }
+}

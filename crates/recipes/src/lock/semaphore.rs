@@ -1,0 +1,124 @@
+//! The counting semaphore.
+
+use std::slice;
+use std::time::Duration;
+
+use super::common::{lock_all, try_all};
+use super::{InterProcessLock, OwnedLockGuard};
+use crate::local::{Key, Part, Patience};
+use crate::queue::Mode;
+use crate::{Client, Error, Participant, Result, participant, path};
+
+/// At most `limit` permits across processes. It shares its path with Curator's `InterProcessSemaphoreV2`,
+/// and everyone on the path must give the same limit.
+///
+/// Permits are guards, and belong to no task. With a limit of one, this is a mutex that does not re-enter,
+/// as Curator's `InterProcessSemaphoreMutex`. [`InterProcessLock`] gives it `with_lock`, for one permit.
+/// Errors and cancel safety are those of [`InterProcessMutex`](crate::InterProcessMutex).
+///
+/// ```no_run
+/// # use zookeeper_recipes::{Client, InterProcessSemaphore, Result};
+/// # async fn example(client: Client) -> Result<()> {
+/// let exports = InterProcessSemaphore::new(&client, "/limits/exports", 4)?;
+/// let permits = exports.acquire(2).await?;
+/// permits.unlock().await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct InterProcessSemaphore {
+    one: Part,
+    limit: usize,
+}
+
+impl InterProcessSemaphore {
+    /// A handle to the semaphore at `path`. No I/O is done.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`], or [`Error::InvalidSetting`] for a limit of 0.
+    pub fn new(client: &Client, path: &str, limit: usize) -> Result<Self> {
+        if limit == 0 {
+            return Err(Error::InvalidSetting {
+                setting: "permit limit",
+                reason: format!("0 lets nobody into {path:?}"),
+            });
+        }
+        Ok(Self { one: Part::new(client, path, Mode::Permits { count: 1, limit })?, limit })
+    }
+
+    /// As [`InterProcessMutex::time_slice`](crate::InterProcessMutex::time_slice).
+    #[must_use]
+    pub fn time_slice(self, slice: Duration) -> Self {
+        Self { one: self.one.with(|terms| terms.slice = slice), ..self }
+    }
+
+    /// As [`InterProcessMutex::strict`](crate::InterProcessMutex::strict).
+    #[must_use]
+    pub fn strict(self) -> Self {
+        self.time_slice(Duration::ZERO)
+    }
+
+    /// The semaphore's path, without the namespace.
+    pub fn path(&self) -> &str {
+        &self.one.terms.path
+    }
+
+    /// Waits for `count` permits, and takes them all at once.
+    ///
+    /// # Errors
+    /// Also [`Error::InvalidSetting`], unless `count` is from 1 to the limit.
+    pub async fn acquire(&self, count: usize) -> Result<OwnedLockGuard> {
+        lock_all(&[self.permits(count)?], Key::Owned).await
+    }
+
+    /// Takes `count` permits if they are free, and otherwise none.
+    pub async fn try_acquire(&self, count: usize) -> Result<Option<OwnedLockGuard>> {
+        try_all(&[self.permits(count)?], Key::Owned, Patience::None).await
+    }
+
+    /// Waits for `count` permits for at most `limit` in all.
+    pub async fn acquire_timeout(
+        &self,
+        count: usize,
+        limit: Duration,
+    ) -> Result<Option<OwnedLockGuard>> {
+        try_all(&[self.permits(count)?], Key::Owned, Patience::of(limit)).await
+    }
+
+    /// One participant for each permit that is taken, and for each that the first waiter is asking for.
+    pub async fn participants(&self) -> Result<Vec<Participant>> {
+        let leases = participant::queue_at(&self.one.terms.client, &self.leases()).await?;
+        Ok((0..)
+            .zip(leases)
+            .map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease })
+            .collect())
+    }
+
+    /// Asks all who have permits to let go, and returns how many permits that is.
+    pub async fn revoke(&self) -> Result<usize> {
+        participant::revoke(&self.one.terms.client, &self.leases()).await
+    }
+
+    fn leases(&self) -> String {
+        path::join(self.path(), "leases")
+    }
+
+    fn permits(&self, count: usize) -> Result<Part> {
+        let limit = self.limit;
+        match count {
+            1 => Ok(self.one.clone()),
+            2.. if count <= limit => {
+                Ok(self.one.with(|terms| terms.mode = Mode::Permits { count, limit }))
+            }
+            _ => Err(Error::InvalidSetting {
+                setting: "permit count",
+                reason: format!("{count} is not from 1 to {limit}, the limit of {:?}", self.path()),
+            }),
+        }
+    }
+}
+
+impl InterProcessLock for InterProcessSemaphore {
+    fn parts(&self) -> &[Part] {
+        slice::from_ref(&self.one)
+    }
+}

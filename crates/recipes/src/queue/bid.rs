@@ -1,0 +1,212 @@
+//! From wanting a lock to holding its nodes, across as many sessions as that takes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use zookeeper_framework::background::{Signal, timeout};
+use zookeeper_framework::session::{Ephemeral, Session};
+
+use super::Claim;
+use super::name::{Contender, NodeKind};
+use super::rule::Rule;
+use super::ticket::{Queue, Ticket};
+use super::wait::Waited;
+use crate::nodes::watch_children;
+use crate::{Client, Result, path};
+
+/// How long a semaphore's `try` stands behind callers that are passing through its turnstile.
+const TURNSTILE_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mode {
+    Mutex,
+    Latch,
+    Write,
+    Read,
+    Permits { count: usize, limit: usize },
+}
+
+impl Mode {
+    /// Whether holders in the two modes can never be in together.
+    pub(crate) fn excludes(self, other: Self) -> bool {
+        !matches!(
+            (self, other),
+            (Self::Read, Self::Read) | (Self::Permits { .. }, Self::Permits { .. })
+        )
+    }
+
+    fn kind(self) -> NodeKind {
+        match self {
+            Self::Mutex => NodeKind::Mutex,
+            Self::Latch => NodeKind::Latch,
+            Self::Write => NodeKind::Write,
+            Self::Read => NodeKind::Read,
+            Self::Permits { .. } => NodeKind::Lease,
+        }
+    }
+}
+
+/// The directories of one lock.
+pub(crate) struct Queues {
+    main: Queue,
+    /// A semaphore's mutex. Leases are created only while holding it, so that two callers who each want
+    /// several cannot each get some.
+    turnstile: Option<Queue>,
+}
+
+impl Queues {
+    pub(crate) fn new(client: &Client, path: &str, mode: Mode) -> Result<Self> {
+        let below = |name| Queue::new(client, &path::join(path, name));
+        Ok(match mode {
+            Mode::Permits { .. } => {
+                Self { main: below("leases")?, turnstile: Some(below("locks")?) }
+            }
+            _ => Self { main: Queue::new(client, path)?, turnstile: None },
+        })
+    }
+
+    fn turnstile(&self) -> &Queue {
+        self.turnstile.as_ref().unwrap_or(&self.main)
+    }
+}
+
+/// One attempt to hold. It keeps every ticket that it takes, so that [`leave`](Self::leave) can say when
+/// they are gone. For that reason `quit` interrupts its waits, but never a create.
+pub(crate) struct Bid<'a> {
+    queues: &'a Queues,
+    mode: Mode,
+    data: &'a [u8],
+    patient: bool,
+    quit: &'a Signal,
+    tickets: Vec<Ticket>,
+    turnstile: Option<Ticket>,
+}
+
+impl<'a> Bid<'a> {
+    pub(crate) fn new(
+        queues: &'a Queues,
+        mode: Mode,
+        data: &'a [u8],
+        patient: bool,
+        quit: &'a Signal,
+    ) -> Self {
+        Self { queues, mode, data, patient, quit, tickets: Vec::new(), turnstile: None }
+    }
+
+    /// Queues until granted. A reader that is also the `writer` takes the writer's place instead.
+    /// `None` if the lock is busy and the bid is not patient, or if it has quit.
+    pub(crate) async fn win(
+        &mut self,
+        mut writer: Option<Arc<Ephemeral>>,
+    ) -> Result<Option<Claim>> {
+        loop {
+            let writer = writer.take();
+            let session = match &writer {
+                Some(writer) => writer.session().clone(),
+                None => match self.quit.or(self.queues.main.directory.client().session()).await {
+                    Some(session) => session?,
+                    None => return Ok(None),
+                },
+            };
+            let result = match self.queue_up(&session, writer).await {
+                Ok(Waited::Granted) => session.lease().await.map(Some),
+                Ok(Waited::Busy) => return Ok(None),
+                Ok(Waited::Missing) => Ok(None),
+                Err(error) => Err(error),
+            };
+            match result {
+                Ok(Some(lease)) => {
+                    self.tickets[0].keeper.get_or_insert_with(|| session.keep_lease());
+                    return Ok(Some(Claim::new(&self.tickets, lease)));
+                }
+                Err(error) if !session.has_ended() => return Err(error),
+                Ok(None) | Err(_) => {
+                    tracing::debug!("the waiter's node is gone, so it queues again");
+                    let _ = self.leave().await;
+                }
+            }
+        }
+    }
+
+    /// Looks after a claim that has been won, and resolves if it is lost.
+    pub(crate) async fn hold(&mut self, claim: &Claim) {
+        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(ticket));
+        let pass_on = async {
+            if let Some(leave) = turnstile {
+                let _ = Box::pin(leave).await;
+            }
+        };
+        tokio::join!(biased; pass_on, self.quit.or(claim.watch(&mut self.tickets)));
+    }
+
+    /// Deletes the bid's nodes. `false` if one was gone already.
+    pub(crate) async fn leave(&mut self) -> Result<bool> {
+        let Queues { main, .. } = self.queues;
+        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(ticket));
+        let left =
+            join_all(self.tickets.drain(..).map(|ticket| main.leave(ticket)).chain(turnstile))
+                .await;
+        left.into_iter().try_fold(true, |all, deleted| Ok(deleted? && all))
+    }
+
+    async fn queue_up(
+        &mut self,
+        session: &Session,
+        writer: Option<Arc<Ephemeral>>,
+    ) -> Result<Waited> {
+        if let Some(writer) = writer {
+            self.tickets.extend(Box::pin(Ticket::beside(&writer, self.data)).await?);
+            return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
+        }
+        let (count, rule) = match self.mode {
+            Mode::Permits { count, limit } => {
+                match Box::pin(self.pass_turnstile(session, limit - count)).await? {
+                    Waited::Granted => (count, Rule::AtMost(limit)),
+                    refused => return Ok(refused),
+                }
+            }
+            _ => (1, Rule::InOrder),
+        };
+        for _ in 0..count {
+            if self.quit.is_raised() {
+                return Ok(Waited::Busy);
+            }
+            self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
+        }
+        let wait = self.tickets[count - 1].wait(rule, self.patient);
+        self.quit.or(wait).await.unwrap_or(Ok(Waited::Busy))
+    }
+
+    /// Takes a semaphore's mutex. There is room for us while it has at most `room` leases.
+    async fn pass_turnstile(&mut self, session: &Session, room: usize) -> Result<Waited> {
+        let ticket = self
+            .turnstile
+            .insert(self.queues.turnstile().join(session, NodeKind::Mutex, self.data).await?);
+        let wait = async {
+            let waited = ticket.wait(Rule::InOrder, self.patient).await?;
+            if waited != Waited::Busy {
+                return Ok(waited);
+            }
+            // Those ahead of a `try` may be only passing through, with permits to spare for us as well.
+            let full = fills_up(session, self.queues.main.directory.path(), room);
+            tokio::select! {
+                waited = timeout(TURNSTILE_PATIENCE, ticket.wait(Rule::InOrder, true)) => waited.unwrap_or(Ok(Waited::Busy)),
+                full = full => full.map(|()| Waited::Busy),
+            }
+        };
+        self.quit.or(wait).await.unwrap_or(Ok(Waited::Busy))
+    }
+}
+
+/// Resolves once there are more than `room` leases.
+async fn fills_up(session: &Session, leases: &str, room: usize) -> Result<()> {
+    loop {
+        let (names, changed) = watch_children(session, leases).await?;
+        if names.into_iter().filter_map(Contender::parse).count() > room {
+            return Ok(());
+        }
+        changed.await;
+    }
+}

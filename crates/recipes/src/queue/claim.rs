@@ -1,0 +1,85 @@
+//! Nodes whose turn has come, and whether that can still be trusted.
+
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use futures_util::future::select_all;
+use zookeeper_framework::background::{Signal, sleep};
+use zookeeper_framework::session::{Ephemeral, Lease};
+
+use super::ticket::Ticket;
+
+/// How long a node is held before it is watched. Shorter holds pay nothing for the watch.
+const WATCH_AFTER: Duration = Duration::from_millis(100);
+
+pub(crate) struct Claim {
+    /// One node, or one for each permit of a semaphore.
+    pub(crate) nodes: Vec<Arc<Ephemeral>>,
+    pub(crate) lease: Lease,
+    pub(crate) revoked: Signal,
+    lost: Signal,
+    cause: OnceLock<&'static str>,
+}
+
+impl Claim {
+    pub(crate) const DELETED: &str = "its node was deleted";
+    const LAPSED: &str =
+        "ZooKeeper was out of reach for too long, the session expired, or the client was closed";
+
+    pub(super) fn new(tickets: &[Ticket], lease: Lease) -> Self {
+        let nodes = tickets.iter().map(|ticket| ticket.node.clone()).collect();
+        let claim = Self {
+            nodes,
+            lease,
+            revoked: Signal::default(),
+            lost: Signal::default(),
+            cause: OnceLock::new(),
+        };
+        if tickets.iter().any(|ticket| ticket.is_revoked) {
+            claim.revoked.raise();
+        }
+        claim
+    }
+
+    pub(crate) fn zxid(&self) -> i64 {
+        self.nodes[0].zxid()
+    }
+
+    #[inline]
+    pub(crate) fn is_valid(&self) -> bool {
+        !self.lost.is_raised() && self.lease.is_valid()
+    }
+
+    pub(crate) async fn lost(&self) {
+        self.lost.raised().await;
+    }
+
+    /// Why it is no longer valid.
+    pub(crate) fn cause(&self) -> &'static str {
+        self.cause.get().unwrap_or(&Self::LAPSED)
+    }
+
+    /// Passes on revocations, and resolves once it has told of the claim's loss.
+    pub(super) async fn watch(&self, tickets: &mut [Ticket]) {
+        let deleted = select_all(tickets.iter_mut().map(|ticket| Box::pin(self.deleted(ticket))));
+        let cause = tokio::select! {
+            biased;
+            () = self.lease.ended() => Self::LAPSED,
+            _ = deleted => Self::DELETED,
+        };
+        let _ = self.cause.set(cause);
+        self.lost.raise();
+    }
+
+    async fn deleted(&self, ticket: &mut Ticket) {
+        if ticket.watch.is_none() {
+            sleep(WATCH_AFTER).await;
+        }
+        while let Ok(true) = ticket.watch_own().await {
+            if ticket.is_revoked {
+                self.revoked.raise();
+            }
+            ticket.touched().await;
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! A place in a queue: one node of one session.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use zookeeper_framework::session::{Directory, Ephemeral, LeaseKeeper, Session};
+
+use super::name::{Contender, LAST_NUMBER, NodeKind, REVOKE};
+use crate::nodes::existing;
+use crate::{Client, Error, Result, Watch, path};
+
+/// One client's side of the queue at one path.
+pub(super) struct Queue {
+    pub(super) directory: Directory,
+    /// Keeps our nodes in the order that they were asked for.
+    entrance: tokio::sync::Mutex<()>,
+    streak: std::sync::Mutex<Option<Streak>>,
+    was_uncontended: AtomicBool,
+}
+
+/// We held alone with node `number`, and have deleted it. So the node that gets the next number has nobody
+/// ahead, unless the directory was re-created and counts anew, which `directory` would have seen.
+struct Streak {
+    number: u32,
+    directory: Watch,
+}
+
+pub(super) struct Ticket {
+    pub(super) node: Arc<Ephemeral>,
+    pub(super) own: Contender,
+    pub(super) progress: Progress,
+    pub(super) is_revoked: bool,
+    pub(super) keeper: Option<LeaseKeeper>,
+    /// On our own node, once we have had reason to look at it.
+    pub(super) watch: Option<Watch>,
+    directory: Option<Watch>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Progress {
+    /// Nobody has been seen ahead of it yet.
+    New,
+    Waiting,
+    /// Its turn has come, without or with a wait.
+    Unopposed,
+    Served,
+}
+
+impl Queue {
+    pub(super) fn new(client: &Client, path: &str) -> Result<Self> {
+        Ok(Self {
+            directory: Directory::new(client, path)?,
+            entrance: Default::default(),
+            streak: Default::default(),
+            was_uncontended: false.into(),
+        })
+    }
+
+    /// Joins the queue at its end.
+    pub(super) async fn join(
+        &self,
+        session: &Session,
+        kind: NodeKind,
+        data: &[u8],
+    ) -> Result<Ticket> {
+        let entrance = self.entrance.lock().await;
+        // Taken before the create: a downgrade after it would leave a node ahead without using a number.
+        let streak = self.streak.lock().unwrap().take();
+        let mut ticket = Ticket::new(self.directory.add(session, kind.marker(), data).await?)?;
+        drop(entrance);
+        // Checked after the create's reply, which any earlier event has come before.
+        let streak = self
+            .streak
+            .lock()
+            .unwrap()
+            .take()
+            .and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
+        let number = ticket.own.number;
+        if number == 0
+            || (number < LAST_NUMBER
+                && streak.as_ref().is_some_and(|streak| number == streak.number + 1))
+        {
+            ticket.progress = Progress::Unopposed;
+        }
+        ticket.directory = streak.map(|streak| streak.directory);
+        Ok(ticket)
+    }
+
+    /// Deletes the ticket's node. `false` if it was gone already.
+    pub(super) async fn leave(&self, mut ticket: Ticket) -> Result<bool> {
+        ticket.keeper = None;
+        let held_alone = matches!(ticket.progress, Progress::Unopposed | Progress::Served)
+            && matches!(ticket.own.kind, NodeKind::Mutex | NodeKind::Write);
+        // A lock that is taken once, or is always contended, would never earn the watch back.
+        let is_habit = self
+            .was_uncontended
+            .swap(held_alone && ticket.progress == Progress::Unopposed, Ordering::Relaxed);
+        if is_habit && held_alone && ticket.directory.is_none() {
+            let watched = ticket.node.session().get_and_watch(self.directory.path()).await;
+            ticket.directory = watched.ok().map(|(_, _, watch)| watch);
+        }
+        // If our node is there to be deleted after the watch was set, the watch is on our directory.
+        let deleted = ticket.node.delete().await?;
+        if deleted && held_alone {
+            *self.streak.lock().unwrap() =
+                ticket.directory.map(|directory| Streak { number: ticket.own.number, directory });
+        }
+        Ok(deleted)
+    }
+}
+
+impl Ticket {
+    fn new(node: Ephemeral) -> Result<Self> {
+        let own = Contender::parse(node.name().into()).ok_or_else(|| Error::Refused {
+            path: node.path().into(),
+            cause: "its number cannot be read".into(),
+        })?;
+        let node = Arc::new(node);
+        Ok(Self {
+            node,
+            own,
+            progress: Progress::New,
+            is_revoked: false,
+            keeper: None,
+            watch: None,
+            directory: None,
+        })
+    }
+
+    /// A read ticket in the place of a writer that holds, as Curator makes them since 5.5. Joining at the
+    /// end would let the writers in between in. `None` if the writer's node is gone.
+    pub(super) async fn beside(writer: &Ephemeral, data: &[u8]) -> Result<Option<Self>> {
+        // At the last number, nodes are ordered by age, so ours must take the number before.
+        let number = Contender::parse(writer.name().into())
+            .map_or(0, |writer| writer.number.min(LAST_NUMBER - 1));
+        let node =
+            writer.sibling(&format!("{}{number:010}", NodeKind::Read.marker()), data).await?;
+        node.map(|node| Ok(Self { progress: Progress::Served, ..Self::new(node)? })).transpose()
+    }
+
+    pub(super) fn directory(&self) -> &str {
+        path::split(self.node.path()).0
+    }
+
+    /// Makes sure that our own node is watched. `false` if it is gone.
+    pub(super) async fn watch_own(&mut self) -> Result<bool> {
+        if self.watch.as_mut().is_none_or(Watch::has_fired) {
+            let read = existing(self.node.session().get_and_watch(self.node.path()).await)?;
+            self.is_revoked |= read.as_ref().is_some_and(|(data, ..)| data == REVOKE);
+            self.watch = read.map(|(_, _, watch)| watch);
+        }
+        Ok(self.watch.is_some())
+    }
+
+    /// Resolves when the watch on our own node fires.
+    pub(super) async fn touched(&mut self) {
+        if let Some(watch) = &mut self.watch {
+            watch.await;
+        }
+    }
+}

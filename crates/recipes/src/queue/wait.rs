@@ -1,0 +1,133 @@
+//! The wait loop.
+
+use super::name::{Contender, LAST_NUMBER};
+use super::rule::{Rule, Turn};
+use super::ticket::{Progress, Ticket};
+use crate::nodes::existing;
+use crate::{EventKind, Result, Watch, path};
+
+/// How a wait ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Waited {
+    Granted,
+    /// Someone is ahead, and we were not to wait.
+    Busy,
+    /// Our node was deleted.
+    Missing,
+}
+
+impl Ticket {
+    /// Waits for this ticket's turn if `patient`, and otherwise only finds out whether it has come.
+    pub(super) async fn wait(&mut self, rule: Rule, patient: bool) -> Result<Waited> {
+        let session = self.node.session().clone();
+        let mut bystanders = Vec::new();
+        while matches!(self.progress, Progress::New | Progress::Waiting) {
+            let is_full = matches!((rule, self.progress), (Rule::AtMost(_), Progress::Waiting));
+            let Some((queue, changed)) = self.look(&bystanders, is_full).await? else {
+                return Ok(Waited::Missing);
+            };
+            let (ahead, is_next) = match rule.turn(&self.own.name, &queue) {
+                Turn::Go => break,
+                Turn::Missing => return Ok(Waited::Missing),
+                Turn::Full if !patient => return Ok(Waited::Busy),
+                Turn::Full => {
+                    self.stand_by(true);
+                    if let Some(changed) = changed {
+                        changed.await;
+                    }
+                    continue;
+                }
+                Turn::Behind(ahead) => (ahead.name.clone(), false),
+                Turn::Next(ahead) => (ahead.name.clone(), true),
+            };
+            let node = path::join(self.directory(), &ahead);
+            self.stand_by(is_next || queue.len() <= 3);
+            drop(queue);
+
+            if !patient {
+                match session.exists(&node).await? {
+                    Some(stat) if stat.ephemeral_owner != 0 => return Ok(Waited::Busy),
+                    _ => bystanders.push(ahead),
+                }
+                continue;
+            }
+            // Reading data, unlike `exists`, leaves no watch on a node that has gone since the listing.
+            let (read, is_queued) =
+                tokio::join!(biased; session.get_and_watch(&node), self.watch_own());
+            if !is_queued? {
+                return Ok(Waited::Missing);
+            }
+            let is_gone = match existing(read)? {
+                None => true,
+                Some((_, stat, _)) if stat.ephemeral_owner == 0 => {
+                    bystanders.push(ahead);
+                    false
+                }
+                // A write to it, such as a revocation, is no grant.
+                Some((_, _, watch)) => tokio::select! {
+                    event = watch => event.kind == EventKind::Deleted,
+                    () = self.touched() => false,
+                },
+            };
+            // Had our own node been deleted before that one, its event would have come first.
+            if is_gone && is_next && self.watch.as_mut().is_some_and(|own| !own.has_fired()) {
+                break;
+            }
+        }
+        self.progress = match self.progress {
+            Progress::New | Progress::Unopposed => Progress::Unopposed,
+            Progress::Waiting | Progress::Served => Progress::Served,
+        };
+        Ok(Waited::Granted)
+    }
+
+    /// Near the front, the lease is kept fresh, so that the grant need not wait for a renewal. Further
+    /// back, a thousand waiters would cost the servers a steady stream of writes.
+    fn stand_by(&mut self, is_near: bool) {
+        self.progress = Progress::Waiting;
+        if is_near && self.keeper.is_none() {
+            self.keeper = Some(self.node.session().keep_lease());
+        }
+    }
+
+    /// Lists the queue, with a watch on it if wanted. `None` if the directory is gone.
+    async fn look(
+        &self,
+        bystanders: &[String],
+        watch: bool,
+    ) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
+        let (session, directory) = (self.node.session(), self.directory());
+        let listing = match watch {
+            true => session
+                .children_and_watch(directory)
+                .await
+                .map(|(names, watch)| (names, Some(watch))),
+            false => session.children(directory).await.map(|names| (names, None)),
+        };
+        let Some((names, watch)) = existing(listing)? else { return Ok(None) };
+        let mut queue: Vec<_> = names
+            .into_iter()
+            .filter(|name| !bystanders.contains(name))
+            .filter_map(Contender::parse)
+            .collect();
+        if self.own.number == LAST_NUMBER {
+            Box::pin(self.date(&mut queue)).await?;
+        }
+        Ok(Some((queue, watch)))
+    }
+
+    /// Looks up when each node was created, for a queue whose numbers no longer say.
+    async fn date(&self, queue: &mut [Contender]) -> Result<()> {
+        let nodes: Vec<_> =
+            queue.iter().map(|contender| path::join(self.directory(), &contender.name)).collect();
+        for (contender, read) in queue.iter_mut().zip(self.node.session().get_many(&nodes).await?) {
+            // One that has just gone counts as ahead, and is found gone when it is watched. Leaving it out
+            // could hide the read node that a writer left behind.
+            contender.zxid = existing(read)?.map_or(0, |(_, stat)| stat.czxid);
+            if contender.name == self.own.name {
+                contender.zxid = self.node.zxid();
+            }
+        }
+        Ok(())
+    }
+}
