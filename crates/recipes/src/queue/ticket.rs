@@ -69,12 +69,8 @@ impl Queue {
         let mut ticket = Ticket::new(self.directory.add(session, kind.marker(), data).await?)?;
         drop(entrance);
         // Checked after the create's reply, which any earlier event has come before.
-        let streak = self
-            .streak
-            .lock()
-            .unwrap()
-            .take()
-            .and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
+        let streak =
+            streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
         let number = ticket.own.number;
         if number == 0
             || (number < LAST_NUMBER

@@ -1,0 +1,4 @@
+//! The one test binary. Every test here runs against real servers.
+
+mod mutex;
+mod support;

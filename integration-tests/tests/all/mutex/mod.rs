@@ -1,0 +1,3 @@
+//! The mutex when nothing goes wrong.
+
+mod processes;
