@@ -1,6 +1,5 @@
 """kazoo behind the line protocol that the Rust crate `peers` documents."""
 
-import functools
 import os
 import posixpath
 import queue
@@ -18,9 +17,15 @@ class Peer:
     """Runs commands on one session."""
 
     def __init__(self, hosts: str, namespace: str) -> None:
-        client = connect(hosts)
-        root = posixpath.join("/", namespace).rstrip("/")
-        self.lock = functools.cache(lambda path: open_lock(client, root + path))
+        self.client = connect(hosts)
+        self.root = posixpath.join("/", namespace).rstrip("/")
+        self.locks: dict[str, Lock] = {}
+
+    def lock(self, path: str) -> Lock:
+        """Return the one lock object for a path."""
+        if path not in self.locks:
+            self.locks[path] = open_lock(self.client, self.root + path)
+        return self.locks[path]
 
     def run(self, line: str) -> str:
         """Return the answer to one line of input."""

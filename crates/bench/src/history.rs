@@ -1,0 +1,130 @@
+//! What a run recorded, and the check that the recipe kept its promise.
+
+use std::str::FromStr;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::workload::{Recipe, Workload};
+
+/// One pass of one task through a recipe. Times are nanoseconds on the one clock of the run.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cycle {
+    pub(crate) client: u64,
+    pub(crate) lock: u64,
+    /// Whether it took a read lock.
+    pub(crate) shared: bool,
+    pub(crate) asked: u64,
+    pub(crate) granted: u64,
+    /// Read just before the release.
+    pub(crate) released: u64,
+    /// A counter's new value, a cache's bytes, or the allocations of the nested acquires.
+    pub(crate) outcome: u64,
+}
+
+impl FromStr for Cycle {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let fields = text.split(',').map(str::parse).collect::<Result<Vec<u64>, _>>();
+        let Ok(&[client, lock, shared, asked, granted, released, outcome]) = fields.as_deref()
+        else {
+            bail!("not a cycle: {text:?}");
+        };
+        Ok(Self { client, lock, shared: shared == 1, asked, granted, released, outcome })
+    }
+}
+
+/// The cycles of one run, checked, and in the order of their grants.
+pub(crate) struct History(Vec<Cycle>);
+
+impl History {
+    /// Fails if the cycles show that the recipe is broken.
+    pub(crate) fn check(workload: &Workload, mut cycles: Vec<Cycle>) -> Result<Self> {
+        ensure!(!cycles.is_empty(), "no cycle was recorded");
+        match workload.recipe {
+            Recipe::Counter => check_increments(&mut cycles)?,
+            Recipe::Cache | Recipe::Node(_) => {}
+            _ => check_exclusion(&mut cycles, workload.permits)
+                .context("mutual exclusion is broken")?,
+        }
+        cycles.sort_unstable_by_key(|cycle| cycle.granted);
+        Ok(Self(cycles))
+    }
+
+    /// At least one.
+    pub(crate) fn cycles(&self) -> &[Cycle] {
+        &self.0
+    }
+}
+
+fn check_exclusion(cycles: &mut [Cycle], permits: usize) -> Result<()> {
+    cycles.sort_unstable_by_key(|cycle| (cycle.lock, cycle.granted, cycle.released));
+    let mut holders: Vec<&Cycle> = Vec::new();
+    for cycle in &*cycles {
+        holders.retain(|holder| holder.lock == cycle.lock && holder.released > cycle.granted);
+        holders.push(cycle);
+        ensure!(
+            holders.len() <= permits || holders.iter().all(|holder| holder.shared),
+            "together: {holders:?}"
+        );
+    }
+    Ok(())
+}
+
+fn check_increments(cycles: &mut [Cycle]) -> Result<()> {
+    cycles.sort_unstable_by_key(|cycle| cycle.outcome);
+    for (cycle, expected) in cycles.iter().zip(1..) {
+        ensure!(
+            cycle.outcome == expected,
+            "an increment was lost or repeated: {} for {expected}",
+            cycle.outcome
+        );
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+impl History {
+    pub(crate) fn parse(workload: &Workload, text: &str) -> Result<Self> {
+        Self::check(workload, text.split(' ').map(str::parse).collect::<Result<_>>()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn passes(workload: &Workload, text: &str) -> bool {
+        History::parse(workload, text).is_ok()
+    }
+
+    #[test]
+    fn holds_of_one_lock_may_touch_but_not_overlap() {
+        let mutex = Recipe::Mutex.by(2, 1);
+        assert!(passes(&mutex, "0,0,0,0,10,20,0 1,0,0,0,20,30,0"));
+        assert!(!passes(&mutex, "1,0,0,0,19,30,0 0,0,0,0,10,20,0"));
+        assert!(passes(&mutex, "0,0,0,0,10,20,0 1,1,0,0,15,30,0"));
+    }
+
+    #[test]
+    fn readers_may_overlap_each_other_but_no_writer() {
+        let pair = Recipe::ReadWrite.by(3, 1);
+        assert!(passes(&pair, "0,0,1,0,10,50,0 1,0,1,0,20,30,0 2,0,0,0,50,60,0"));
+        assert!(!passes(&pair, "0,0,1,0,10,50,0 1,0,1,0,20,30,0 2,0,0,0,40,60,0"));
+    }
+
+    #[test]
+    fn a_semaphore_admits_only_its_permits() {
+        let semaphore = Workload { permits: 2, ..Recipe::Semaphore.by(3, 1) };
+        assert!(passes(&semaphore, "0,0,0,0,10,50,0 1,0,0,0,20,30,0 2,0,0,0,30,60,0"));
+        assert!(!passes(&semaphore, "0,0,0,0,10,50,0 1,0,0,0,20,30,0 2,0,0,0,29,60,0"));
+    }
+
+    #[test]
+    fn every_increment_counts_once() {
+        let counter = Recipe::Counter.by(1, 2);
+        assert!(passes(&counter, "0,0,0,0,1,1,2 0,0,0,0,1,1,1"));
+        assert!(!passes(&counter, "0,0,0,0,1,1,1 0,0,0,0,1,1,1"));
+        assert!(!passes(&counter, "0,0,0,0,1,1,1 0,0,0,0,1,1,3"));
+    }
+}

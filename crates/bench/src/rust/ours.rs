@@ -1,0 +1,153 @@
+//! The cycles of this library.
+
+use anyhow::{Result, bail};
+use zookeeper_recipes::{
+    Client, CreateMode, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
+    InterProcessReadWriteLock, InterProcessSemaphore, LeaderLatch, LeaderSelector,
+};
+
+use super::{Library, Stopwatch, time_operation};
+use crate::contender::Contender;
+use crate::heap::count_allocations;
+use crate::workload::{Operation, PAYLOAD, Recipe, Workload};
+
+#[derive(Clone)]
+pub(crate) struct Ours {
+    client: Client,
+    form: Contender,
+}
+
+pub(crate) enum Handle {
+    Mutex { mutex: InterProcessMutex, nested: u32 },
+    ReadWrite(InterProcessReadWriteLock),
+    Semaphore(InterProcessSemaphore),
+    MultiLock(InterProcessMultiLock),
+    Latch(String),
+    Selector(LeaderSelector),
+    Node(Operation, String),
+}
+
+impl Library for Ours {
+    type Handle = Handle;
+
+    async fn connect(form: Contender, connect_string: &str) -> Result<Self> {
+        Ok(Self { client: Client::builder(connect_string).connect().await?, form })
+    }
+
+    fn open(&self, workload: &Workload, path: String) -> Result<Handle> {
+        let client = &self.client;
+        Ok(match workload.recipe {
+            Recipe::Mutex => {
+                let mutex = InterProcessMutex::new(client, &path)?;
+                let mutex = if self.form == Contender::Strict { mutex.strict() } else { mutex };
+                Handle::Mutex { mutex, nested: workload.nested }
+            }
+            Recipe::ReadWrite => Handle::ReadWrite(InterProcessReadWriteLock::new(client, &path)?),
+            Recipe::Semaphore => {
+                Handle::Semaphore(InterProcessSemaphore::new(client, &path, workload.permits)?)
+            }
+            Recipe::MultiLock => {
+                let first = InterProcessMutex::new(client, &format!("{path}a"))?;
+                let second = InterProcessMutex::new(client, &format!("{path}b"))?;
+                Handle::MultiLock(InterProcessMultiLock::new([
+                    &first as &dyn InterProcessLock,
+                    &second,
+                ])?)
+            }
+            Recipe::Latch => Handle::Latch(path),
+            Recipe::Selector => Handle::Selector(LeaderSelector::new(client, &path, "bench")?),
+            Recipe::Node(operation) => Handle::Node(operation, path),
+            other @ (Recipe::Counter | Recipe::Cache) => bail!("no cycle is written for {other:?}"),
+        })
+    }
+
+    async fn take(&self, handle: &Handle, watch: &mut Stopwatch) -> Result<()> {
+        match handle {
+            Handle::Mutex { mutex, nested: 0 } => self.locked(mutex, watch.hold()).await?,
+            Handle::Mutex { mutex, nested } => {
+                let section = watch.hold_while(count_allocations(self.reenter(mutex, *nested)));
+                let (reentered, allocations) = self.locked(mutex, section).await?;
+                reentered?;
+                watch.cycle.outcome = allocations;
+            }
+            Handle::ReadWrite(pair) => {
+                let side = if watch.cycle.shared { pair.read_lock() } else { pair.write_lock() };
+                self.locked(side, watch.hold()).await?;
+            }
+            Handle::Semaphore(semaphore) => {
+                let permit = semaphore.acquire(1).await?;
+                watch.hold().await;
+                permit.unlock().await?;
+            }
+            Handle::MultiLock(both) => {
+                let guard = both.lock().await?;
+                watch.hold().await;
+                guard.unlock().await?;
+            }
+            Handle::Latch(path) => {
+                let latch = LeaderLatch::join(&self.client, path, "bench")?;
+                latch.await_leadership().await?;
+                watch.hold().await;
+                latch.resign().await?;
+            }
+            Handle::Selector(selector) => selector.lead(|_| watch.hold()).await?,
+            Handle::Node(operation, path) => time_operation(self, *operation, path, watch).await?,
+        }
+        Ok(())
+    }
+
+    async fn operate(&self, operation: Operation, path: &str) -> Result<()> {
+        match operation {
+            Operation::Create => {
+                self.client.create(path, &PAYLOAD, CreateMode::Persistent).await.map(drop)?
+            }
+            Operation::Get => self.client.get(path).await.map(drop)?,
+            Operation::Set => self.client.set(path, &PAYLOAD).await.map(drop)?,
+            Operation::Exists => self.client.exists(path).await.map(drop)?,
+            Operation::Children => self.client.children(path).await.map(drop)?,
+            Operation::Delete => self.client.delete(path).await?,
+        }
+        Ok(())
+    }
+
+    async fn close(self) {
+        self.client.close().await;
+    }
+}
+
+impl Ours {
+    async fn locked<T>(
+        &self,
+        mutex: &InterProcessMutex,
+        section: impl Future<Output = T>,
+    ) -> Result<T, Error> {
+        match self.form {
+            Contender::WithLock => mutex.with_lock(|_| section).await,
+            Contender::Lock => {
+                let guard = mutex.lock().await?;
+                let output = section.await;
+                guard.unlock().await.map(|()| output)
+            }
+            _ => {
+                mutex.acquire().await?;
+                let output = section.await;
+                mutex.release().await.map(|()| output)
+            }
+        }
+    }
+
+    /// Does not go through `locked`, whose larger future would cost a good part of what is being timed.
+    async fn reenter(&self, mutex: &InterProcessMutex, times: u32) -> Result<(), Error> {
+        for _ in 0..times {
+            match self.form {
+                Contender::WithLock => mutex.with_lock(|_| async {}).await?,
+                Contender::Lock => mutex.lock().await?.unlock().await?,
+                _ => {
+                    mutex.acquire().await?;
+                    mutex.release().await?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
