@@ -115,7 +115,7 @@ async fn work<L: Library>(
     let mut handle = open(0)?;
     let mut history = Vec::new();
     loop {
-        let is_reader = (task + history.len()) % workload.write_every != 0;
+        let is_reader = !(task + history.len()).is_multiple_of(workload.write_every);
         let mut cycle = Cycle { client, shared: is_reader, ..Cycle::default() };
         if workload.fresh {
             cycle.lock = fresh_locks.fetch_add(1, Ordering::Relaxed);
