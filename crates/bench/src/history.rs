@@ -57,6 +57,8 @@ impl History {
     }
 }
 
+/// An empty section seldom overlaps another even without a lock, and fresh paths are never shared.
+/// The rows that hold are the ones that would expose a broken lock.
 fn check_exclusion(cycles: &mut [Cycle], permits: usize) -> Result<()> {
     cycles.sort_unstable_by_key(|cycle| (cycle.lock, cycle.granted, cycle.released));
     let mut holders: Vec<&Cycle> = Vec::new();
