@@ -124,7 +124,7 @@ impl Client {
             let Some(Some(pause)) = pause else {
                 return Err(doubt.unwrap_or(error));
             };
-            tracing::debug!(path, ?pause, %error, "retrying");
+            crate::observe::retrying(path, pause, &error);
             Box::pin(connection.closed.or(sleep(pause))).await;
         }
     }

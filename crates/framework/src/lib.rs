@@ -24,6 +24,7 @@ mod connection;
 mod error;
 mod hosts;
 mod node;
+mod observe;
 pub mod path;
 mod retry;
 pub mod session;

@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use zookeeper_framework::background::Signal;
 
 use crate::local::Terms;
+use crate::observe::Stopwatch;
 use crate::queue::Claim;
 use crate::{Error, FencingToken, Outcome, Result, Transaction};
 
@@ -25,6 +26,7 @@ pub(crate) struct Grant {
     pub(crate) claim: Arc<Claim>,
     pub(crate) terms: Arc<Terms>,
     pub(crate) token: FencingToken,
+    pub(crate) stopwatch: Stopwatch,
     released: Signal,
     /// Guarded writes that may yet reach the server.
     writes: AtomicUsize,
@@ -130,7 +132,14 @@ impl fmt::Debug for Hold {
 impl Grant {
     pub(crate) fn new(claim: Arc<Claim>, terms: Arc<Terms>, number: u64) -> Self {
         let token = FencingToken::new(claim.zxid(), number);
-        Self { claim, terms, token, released: Signal::default(), writes: AtomicUsize::new(0) }
+        Self {
+            claim,
+            terms,
+            token,
+            stopwatch: Stopwatch::start(),
+            released: Signal::default(),
+            writes: AtomicUsize::new(0),
+        }
     }
 
     #[inline]

@@ -22,6 +22,7 @@ mod leader;
 mod local;
 mod lock;
 mod nodes;
+mod observe;
 mod participant;
 mod queue;
 mod token;

@@ -1,4 +1,5 @@
 //! The one test binary. Every test here runs against real servers.
 
 mod mutex;
+mod observability;
 mod support;

@@ -132,7 +132,7 @@ impl Connection {
         self.status.send_modify(|status| {
             status.link = link;
             if std::mem::replace(&mut status.state, state) != state {
-                state.log();
+                crate::observe::state_changed(state);
                 status.subscribers.retain(|subscriber| {
                     subscriber.send(state).is_ok() && state != ConnectionState::Closed
                 });

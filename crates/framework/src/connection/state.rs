@@ -30,16 +30,6 @@ impl ConnectionState {
     pub fn is_connected(self) -> bool {
         matches!(self, Self::Connected | Self::Reconnected)
     }
-
-    pub(super) fn log(self) {
-        match self {
-            Self::Suspended | Self::Lost => {
-                tracing::warn!(state = %self, "connection state changed")
-            }
-            Self::Reconnected => tracing::info!(state = %self, "connection state changed"),
-            _ => tracing::debug!(state = %self, "connection state changed"),
-        }
-    }
 }
 
 impl fmt::Display for ConnectionState {

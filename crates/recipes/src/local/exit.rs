@@ -7,7 +7,7 @@ use super::seating::{Orders, Seating};
 use super::{Entry, Gate, Part};
 use crate::hold::Grant;
 use crate::queue::Claim;
-use crate::{Error, Result};
+use crate::{Error, Result, observe};
 
 /// The deletion that a release has set off.
 pub(crate) struct Departure {
@@ -78,7 +78,7 @@ impl Gate {
             return held.map(|()| None);
         }
         let grant = tenure.grant.clone();
-        tracing::debug!(path = grant.terms.path, token = %grant.token, "lock released");
+        observe::released(&grant);
         let closing = seating.end_tenure(index);
         held.map(|()| closing.map(|orders| Departure { orders, grant }))
     }

@@ -10,6 +10,7 @@ use zookeeper_framework::background::{sleep, timeout};
 
 use super::Gate;
 use super::seating::Orders;
+use crate::observe;
 use crate::queue::{Bid, Claim};
 
 /// How long a task may wait for a lock that it holds itself before that is logged.
@@ -54,7 +55,7 @@ async fn hold(gate: &Arc<Gate>, orders: &Orders, bid: &mut Bid<'_>, claim: Arc<C
         never = report_self_wait(gate, orders) => match never {},
     }
     if !orders.quit.is_raised() {
-        tracing::warn!(path = orders.terms.path, cause = claim.cause(), "lock lost");
+        observe::lost(&orders.terms, claim.cause());
         timeout(claim.nodes[0].session().grace(), orders.quit.raised()).await;
     }
 }

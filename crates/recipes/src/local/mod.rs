@@ -9,6 +9,7 @@ mod exit;
 mod gate;
 mod keeper;
 mod owner;
+mod reentry;
 mod seating;
 mod tenure;
 

@@ -40,6 +40,7 @@ pub(super) struct Tenure {
     pub(super) is_crowded: bool,
     /// Empty until the waiter has woken up and taken the grant.
     frames: Vec<Frame>,
+    last_frame: u64,
     /// A waker's address names its strand only while the waker lives, so clones are kept: here for the
     /// first frame and those like it, and in the frame for any other.
     waker: Option<Waker>,
@@ -76,6 +77,7 @@ impl Tenure {
             is_told: false,
             is_crowded: false,
             frames: Vec::new(),
+            last_frame: 0,
             waker: None,
         }
     }
@@ -92,8 +94,11 @@ impl Tenure {
         }
     }
 
+    /// Begins a frame, and returns its id.
     #[inline]
-    pub(super) fn push(&mut self, id: u64, key: Key, asker: &Asker<'_>) {
+    pub(super) fn push(&mut self, key: Key, asker: &Asker<'_>) -> u64 {
+        self.last_frame += 1;
+        let id = self.last_frame;
         let strand = Strand::of(asker.waker);
         let scope = match key {
             Key::Scope(scope) => Some(scope),
@@ -107,6 +112,7 @@ impl Tenure {
             scope,
             _waker: (!is_kept).then(|| asker.waker.clone()),
         });
+        id
     }
 
     /// Ends the frame `id`, if it is one of ours. Frames can end in any order.

@@ -129,7 +129,7 @@ impl InterProcessMutex {
     /// task a clone of its own, and a task that panics or is aborted frees the lock.
     pub async fn acquire(&self) -> Result<()> {
         let key = self.counted();
-        if Asker::current(|asker| self.part.reenter(key, asker, |_, _| ())).await?.is_none() {
+        if !Asker::current(|asker| self.part.reenter(key, asker)).await? {
             self.part.enter(key, Patience::Endless).await?;
         }
         Ok(())
