@@ -82,6 +82,14 @@ pub enum Error {
     #[error("the server refused the operation on {path:?}: {cause}")]
     Refused { path: String, cause: String },
 
+    /// The node's data is not what the recipe keeps there. Nothing changed.
+    #[error("unexpected data in {path:?}: {reason}")]
+    InvalidData { path: String, reason: String },
+
+    /// The counter's new value would not fit in an `i64`. Nothing changed.
+    #[error("adding {delta} to {path:?}, which is {value}, would overflow")]
+    Overflow { path: String, value: i64, delta: i128 },
+
     /// A task released a lock that it had not acquired. Nothing changed.
     #[error("cannot release {path:?}: this task has not acquired it")]
     NotOwner { path: String },

@@ -82,10 +82,12 @@ pub async fn participants(client: &Client, paths: &[String]) -> Result<Vec<Vec<P
 ///
 /// A latch's leader is not asked, since a write to its node would stall a Java successor.
 pub async fn revoke(client: &Client, path: &str) -> Result<usize> {
+    ask_holders(client, &queue_at(client, path).await?).await
+}
+
+pub(crate) async fn ask_holders(client: &Client, queue: &[Participant]) -> Result<usize> {
     let mut asked = 0;
-    for holder in
-        queue_at(client, path).await?.iter().filter(|p| p.is_holder && p.kind != NodeKind::Latch)
-    {
+    for holder in queue.iter().filter(|node| node.is_holder && node.kind != NodeKind::Latch) {
         asked += usize::from(existing(client.set(&holder.node, REVOKE).await)?.is_some());
     }
     Ok(asked)

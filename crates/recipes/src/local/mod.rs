@@ -64,9 +64,12 @@ impl Part {
 
     /// The calling task's count, and its grant.
     pub(crate) fn own(&self) -> Option<(usize, Arc<Grant>)> {
-        let asker = Asker::unpolled();
-        self.find_holder(|tenure| {
-            Some((tenure.count(&asker), tenure.grant.clone())).filter(|(count, _)| *count > 0)
+        Asker::unpolled(|asker| {
+            self.find_holder(|tenure| {
+                Some(tenure.count(asker))
+                    .filter(|&count| count > 0)
+                    .map(|count| (count, tenure.grant.clone()))
+            })
         })
     }
 

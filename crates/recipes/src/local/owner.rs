@@ -4,10 +4,11 @@
 //! `with_lock` runs in a [`Scope`], and stream combinators give each child a waker of its own.
 
 use std::future::poll_fn;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 use std::thread::ThreadId;
+
+use smallvec::SmallVec;
 
 /// A tokio task, or the thread where there is none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,22 +18,21 @@ pub(super) enum Task {
 }
 
 /// The body of a `with_lock`. It keeps the task that it began in, wherever it is polled later.
-#[derive(Debug)]
 pub(crate) struct Scope {
-    id: u64,
     task: Task,
-    outer: Option<Arc<Scope>>,
+    /// Its own id, after those of the scopes around it.
+    ids: SmallVec<[u64; 2]>,
 }
 
 tokio::task_local! {
-    static SCOPE: Arc<Scope>;
+    static SCOPE: Scope;
 }
 
 /// The code that is running now.
 pub(crate) struct Asker<'a> {
     pub(super) task: Task,
     pub(super) waker: &'a Waker,
-    scope: Option<Arc<Scope>>,
+    scopes: &'a [u64],
 }
 
 /// One of the futures that a task polls side by side, as far as wakers tell them apart.
@@ -50,39 +50,41 @@ pub(crate) fn unique_id() -> u64 {
 impl Scope {
     /// Runs `body` inside the scope `id`, and inside the scopes that are running now.
     pub(crate) fn run<F: Future>(id: u64, body: F) -> impl Future<Output = F::Output> {
-        let Asker { task, scope: outer, .. } = Asker::unpolled();
-        SCOPE.scope(Arc::new(Self { id, task, outer }), body)
+        let mut scope = Asker::unpolled(|asker| Self {
+            task: asker.task,
+            ids: SmallVec::from_slice(asker.scopes),
+        });
+        scope.ids.push(id);
+        SCOPE.scope(scope, body)
     }
 }
 
-impl<'a> Asker<'a> {
+impl Asker<'_> {
     /// Calls `f` with the future that awaits this. It never yields.
     pub(crate) fn current<T>(mut f: impl FnMut(&Asker<'_>) -> T) -> impl Future<Output = T> {
-        poll_fn(move |cx| Poll::Ready(f(&Asker::new(cx.waker()))))
+        poll_fn(move |cx| Poll::Ready(Asker::with(cx.waker(), &mut f)))
     }
 
-    /// For a plain function, which has no waker.
-    pub(crate) fn unpolled() -> Self {
-        Self::new(Waker::noop())
+    /// Calls `f` with the caller of a plain function, which has no waker.
+    pub(crate) fn unpolled<T>(f: impl FnMut(&Asker<'_>) -> T) -> T {
+        Asker::with(Waker::noop(), f)
     }
 
     #[inline]
-    fn new(waker: &'a Waker) -> Self {
+    fn with<T>(waker: &Waker, mut f: impl FnMut(&Asker<'_>) -> T) -> T {
         thread_local!(static THREAD: ThreadId = std::thread::current().id());
-        let scope = SCOPE.try_with(Arc::clone).ok();
-        let task = match &scope {
-            Some(scope) => scope.task,
-            None => tokio::task::try_id()
-                .map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio),
-        };
-        Self { task, waker, scope }
+        SCOPE
+            .try_with(|scope| f(&Asker { task: scope.task, waker, scopes: &scope.ids }))
+            .unwrap_or_else(|_| {
+                let task = tokio::task::try_id()
+                    .map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio);
+                f(&Asker { task, waker, scopes: &[] })
+            })
     }
 
     #[inline]
     pub(super) fn is_inside(&self, scope: Option<u64>) -> bool {
-        let mut scopes =
-            std::iter::successors(self.scope.as_deref(), |scope| scope.outer.as_deref());
-        scope.is_none_or(|id| scopes.any(|scope| scope.id == id))
+        scope.is_none_or(|id| self.scopes.contains(&id))
     }
 }
 

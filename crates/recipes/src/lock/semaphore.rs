@@ -86,7 +86,9 @@ impl InterProcessSemaphore {
 
     /// One participant for each permit that is taken, and for each that the first waiter is asking for.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        let leases = participant::queue_at(&self.one.terms.client, &self.leases()).await?;
+        let leases =
+            participant::queue_at(&self.one.terms.client, &path::join(self.path(), "leases"))
+                .await?;
         Ok((0..)
             .zip(leases)
             .map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease })
@@ -95,11 +97,7 @@ impl InterProcessSemaphore {
 
     /// Asks all who have permits to let go, and returns how many permits that is.
     pub async fn revoke(&self) -> Result<usize> {
-        participant::revoke(&self.one.terms.client, &self.leases()).await
-    }
-
-    fn leases(&self) -> String {
-        path::join(self.path(), "leases")
+        participant::ask_holders(&self.one.terms.client, &self.participants().await?).await
     }
 
     fn permits(&self, count: usize) -> Result<Part> {

@@ -18,7 +18,7 @@ pub(super) struct Queue {
     was_uncontended: AtomicBool,
 }
 
-/// We held alone with node `number`, and have deleted it. So the node that gets the next number has nobody
+/// Our node `number` had nobody ahead, and we have deleted it. So the node that gets the next number has nobody
 /// ahead, unless the directory was re-created and counts anew, which `directory` would have seen.
 struct Streak {
     number: u32,
@@ -29,6 +29,8 @@ pub(super) struct Ticket {
     pub(super) node: Arc<Ephemeral>,
     pub(super) own: Contender,
     pub(super) progress: Progress,
+    /// Whether it is known to have nobody ahead, not even a fellow reader.
+    pub(super) is_first: bool,
     pub(super) is_revoked: bool,
     pub(super) keeper: Option<LeaseKeeper>,
     /// On our own node, once we have had reason to look at it.
@@ -76,7 +78,7 @@ impl Queue {
             || (number < LAST_NUMBER
                 && streak.as_ref().is_some_and(|streak| number == streak.number + 1))
         {
-            ticket.progress = Progress::Unopposed;
+            (ticket.progress, ticket.is_first) = (Progress::Unopposed, true);
         }
         ticket.directory = streak.map(|streak| streak.directory);
         Ok(ticket)
@@ -85,19 +87,16 @@ impl Queue {
     /// Deletes the ticket's node. `false` if it was gone already.
     pub(super) async fn leave(&self, mut ticket: Ticket) -> Result<bool> {
         ticket.keeper = None;
-        let held_alone = matches!(ticket.progress, Progress::Unopposed | Progress::Served)
-            && matches!(ticket.own.kind, NodeKind::Mutex | NodeKind::Write);
         // A lock that is taken once, or is always contended, would never earn the watch back.
-        let is_habit = self
-            .was_uncontended
-            .swap(held_alone && ticket.progress == Progress::Unopposed, Ordering::Relaxed);
-        if is_habit && held_alone && ticket.directory.is_none() {
+        let is_uncontended = ticket.is_first && ticket.progress == Progress::Unopposed;
+        let was_uncontended = self.was_uncontended.swap(is_uncontended, Ordering::Relaxed);
+        if was_uncontended && is_uncontended && ticket.directory.is_none() {
             let watched = ticket.node.session().get_and_watch(self.directory.path()).await;
             ticket.directory = watched.ok().map(|(_, _, watch)| watch);
         }
         // If our node is there to be deleted after the watch was set, the watch is on our directory.
         let deleted = ticket.node.delete().await?;
-        if deleted && held_alone {
+        if deleted && ticket.is_first {
             *self.streak.lock().unwrap() =
                 ticket.directory.map(|directory| Streak { number: ticket.own.number, directory });
         }
@@ -116,6 +115,7 @@ impl Ticket {
             node,
             own,
             progress: Progress::New,
+            is_first: false,
             is_revoked: false,
             keeper: None,
             watch: None,

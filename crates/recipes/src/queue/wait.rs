@@ -1,6 +1,6 @@
 //! The wait loop.
 
-use super::name::{Contender, LAST_NUMBER};
+use super::name::{Contender, LAST_NUMBER, NodeKind};
 use super::rule::{Rule, Turn};
 use super::ticket::{Progress, Ticket};
 use crate::nodes::existing;
@@ -27,7 +27,12 @@ impl Ticket {
                 return Ok(Waited::Missing);
             };
             let (ahead, is_next) = match rule.turn(&self.own.name, &queue) {
-                Turn::Go => break,
+                Turn::Go => {
+                    self.is_first = queue
+                        .iter()
+                        .all(|other| other.name == self.own.name || other.number > self.own.number);
+                    break;
+                }
                 Turn::Missing => return Ok(Waited::Missing),
                 Turn::Full if !patient => return Ok(Waited::Busy),
                 Turn::Full => {
@@ -71,6 +76,7 @@ impl Ticket {
             };
             // Had our own node been deleted before that one, its event would have come first.
             if is_gone && is_next && self.watch.as_mut().is_some_and(|own| !own.has_fired()) {
+                self.is_first = self.own.kind != NodeKind::Read;
                 break;
             }
         }
