@@ -1,9 +1,12 @@
 //! A client's settings, and their checks.
 
+use std::sync::Mutex;
 use std::time::Duration;
 
+use crate::connection::Refusals;
 use crate::hosts::{self, Host};
-use crate::{Client, Error, Result, RetryPolicy};
+use crate::security::{self, AclProvider};
+use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tls};
 
 /// The settings of a [`Client`] to be. Each has a default.
 #[derive(Clone, Debug)]
@@ -14,6 +17,9 @@ pub struct ClientBuilder {
     session_timeout: Duration,
     connection_timeout: Duration,
     retry_policy: RetryPolicy,
+    credentials: Option<Credentials>,
+    tls: Option<Tls>,
+    acl: Option<AclProvider>,
 }
 
 /// Settings that have passed their checks.
@@ -24,6 +30,12 @@ pub(crate) struct Settings {
     pub(crate) session_timeout: Duration,
     pub(crate) connection_timeout: Duration,
     pub(crate) retry_policy: RetryPolicy,
+    pub(crate) credentials: Option<Credentials>,
+    #[cfg(feature = "tls")]
+    pub(crate) tls: Option<security::Handshaker>,
+    pub(crate) acl: AclProvider,
+    /// What the servers have made of these settings.
+    pub(crate) refusals: Mutex<Refusals>,
 }
 
 impl ClientBuilder {
@@ -34,6 +46,9 @@ impl ClientBuilder {
             session_timeout: Duration::from_secs(30),
             connection_timeout: Duration::from_secs(15),
             retry_policy: RetryPolicy::default(),
+            credentials: None,
+            tls: None,
+            acl: None,
         }
     }
 
@@ -60,6 +75,42 @@ impl ClientBuilder {
         Self { retry_policy, ..self }
     }
 
+    /// Authenticates every connection, and changes the default [`acl`](Self::acl) to the creator alone.
+    /// Default: none.
+    pub fn credentials(self, credentials: Credentials) -> Self {
+        Self { credentials: Some(credentials), ..self }
+    }
+
+    /// Connects over TLS, which needs the feature `tls`. Default: plain TCP.
+    ///
+    /// If the process has no default rustls `CryptoProvider` when the client starts, aws-lc becomes it.
+    pub fn tls(self, tls: Tls) -> Self {
+        Self { tls: Some(tls), ..self }
+    }
+
+    /// The ACL of every node that the client creates. Default: everything is allowed to the creator if
+    /// there are [`credentials`](Self::credentials), and to anyone if not.
+    pub fn acl(self, acl: impl IntoIterator<Item = Acl>) -> Self {
+        let acl: Vec<_> = acl.into_iter().collect();
+        self.acl_provider(move |_| acl.clone())
+    }
+
+    /// Chooses the ACL of each node that the client creates: parents, the namespace and the chroot too.
+    ///
+    /// `provider` gets the server's full path, without the number of a sequential node. It must not block.
+    ///
+    /// ```
+    /// use zookeeper_framework::{Acl, Client, Permission};
+    ///
+    /// let builder = Client::builder("zk1/apps").namespace("shop").acl_provider(|path| match path {
+    ///     "/apps" => vec![Acl::anyone(Permission::READ | Permission::CREATE)],
+    ///     _ => vec![Acl::creator(Permission::ALL)],
+    /// });
+    /// ```
+    pub fn acl_provider(self, provider: impl Fn(&str) -> Vec<Acl> + Send + Sync + 'static) -> Self {
+        Self { acl: Some(AclProvider::new(provider)), ..self }
+    }
+
     /// Connects, and returns once there is a session.
     ///
     /// # Errors
@@ -80,23 +131,45 @@ impl ClientBuilder {
     /// # Errors
     /// A setting is invalid. The error names it and the cause.
     pub fn start(self) -> Result<Client> {
-        let Self { connect_string, namespace, session_timeout, connection_timeout, retry_policy } =
-            self;
-        let (hosts, chroot) = hosts::parse(&connect_string)?;
-        check_timeout("session timeout", session_timeout)?;
-        check_timeout("connection timeout", connection_timeout)?;
-        retry_policy.validate()?;
-        Client::start(
-            Settings { hosts, chroot, session_timeout, connection_timeout, retry_policy },
-            &namespace,
-        )
+        let (hosts, chroot) = hosts::parse(&self.connect_string)?;
+        check_timeout("session timeout", self.session_timeout)?;
+        check_timeout("connection timeout", self.connection_timeout)?;
+        self.retry_policy.validate()?;
+        self.credentials.as_ref().map_or(Ok(()), Credentials::validate)?;
+        if self.tls.is_some() && !cfg!(feature = "tls") {
+            return Err(security::missing_feature("TLS settings", "tls"));
+        }
+        // A certificate alone does not close the ACL: replicas often have one each, and must share locks.
+        let allow = if self.credentials.is_some() { Acl::creator } else { Acl::anyone };
+        let settings = Settings {
+            #[cfg(feature = "tls")]
+            tls: self.tls.map(|tls| security::Handshaker::new(tls, &hosts)).transpose()?,
+            hosts,
+            chroot,
+            session_timeout: self.session_timeout,
+            connection_timeout: self.connection_timeout,
+            retry_policy: self.retry_policy,
+            credentials: self.credentials,
+            acl: self
+                .acl
+                .unwrap_or_else(|| AclProvider::new(move |_| vec![allow(Permission::ALL)])),
+            refusals: Mutex::default(),
+        };
+        Client::start(settings, &self.namespace)
     }
 }
 
 impl Settings {
+    /// Why there is no connection, as far as is known.
     pub(crate) fn unreachable(&self) -> Error {
-        let hosts = self.hosts.iter().map(Host::to_string).collect::<Vec<_>>().join(", ");
-        Error::Unreachable { hosts, timeout: self.connection_timeout }
+        let refusals = self.refusals.lock().unwrap();
+        refusals.latest.clone().unwrap_or_else(|| {
+            let hosts = self.hosts.iter().map(Host::to_string).map(|host| {
+                refusals.doubts.get(&host).map(|doubt| format!("{host} ({doubt})")).unwrap_or(host)
+            });
+            let hosts = hosts.collect::<Vec<_>>().join(", ");
+            Error::Unreachable { hosts, timeout: self.connection_timeout }
+        })
     }
 }
 

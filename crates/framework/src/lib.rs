@@ -20,6 +20,7 @@ mod attempt;
 pub mod background;
 mod builder;
 mod client;
+mod config;
 mod connection;
 mod error;
 mod hosts;
@@ -27,10 +28,12 @@ mod node;
 mod observe;
 pub mod path;
 mod retry;
+mod security;
 pub mod session;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
+pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, parse_duration};
 pub use connection::{ConnectionState, StateChanges};
 pub use error::{Error, Result};
 pub use node::{
@@ -38,7 +41,8 @@ pub use node::{
     Transaction, TreeWatch, Watch,
 };
 pub use retry::RetryPolicy;
-pub use zookeeper_client::Stat;
+pub use security::{Acl, AuthScheme, Credentials, Secret, Tls};
+pub use zookeeper_client::{Permission, Stat};
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

@@ -1,6 +1,6 @@
 //! Finds a server that answers.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use zookeeper_client as zk;
 
@@ -12,7 +12,8 @@ use crate::builder::Settings;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 
-/// Tries the hosts in turn until one gives an answer. `hurry` bounds each attempt while a lease runs.
+/// Tries the hosts in turn until one gives an answer, or all have turned us away for long enough.
+/// `hurry` bounds each attempt while a lease runs.
 pub(super) async fn dial(
     settings: &Settings,
     session: Option<&Vitals>,
@@ -27,6 +28,7 @@ pub(super) async fn dial(
     for (round, pause) in (0..).zip(policy.pauses()) {
         // The pause runs from here, so that a round which was slow adds no wait of its own.
         let pause = async_io::Timer::after(pause);
+        let mut refused = 0;
         for host in &hosts {
             let limit = match session.and_then(Vitals::lease) {
                 Some(_) => hurry.min(share),
@@ -35,8 +37,22 @@ pub(super) async fn dial(
             };
             match timeout(limit, Wire::dial(settings, host, session)).await {
                 Some(Err(Break::Dropped)) | None => {}
-                Some(answer) => return answer,
+                Some(Err(Break::Rejected(error))) => {
+                    refused += 1;
+                    settings.refusals.lock().unwrap().refused(error);
+                }
+                Some(answer) => {
+                    settings.refusals.lock().unwrap().accepted();
+                    return answer;
+                }
             }
+        }
+        let (all_refused, patience) =
+            (refused == hosts.len(), session_timeout + settings.connection_timeout);
+        if let Some(error) =
+            settings.refusals.lock().unwrap().end_round(all_refused, Instant::now(), patience)
+        {
+            return Err(Break::Rejected(error));
         }
         pause.await;
     }

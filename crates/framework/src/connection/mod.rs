@@ -8,6 +8,7 @@ mod dial;
 mod fault;
 mod lease;
 mod link;
+mod refusals;
 mod state;
 mod supervisor;
 mod vitals;
@@ -20,6 +21,7 @@ use tokio::sync::{mpsc, watch};
 
 pub use self::lease::Lease;
 pub(crate) use self::link::Link;
+pub(crate) use self::refusals::Refusals;
 pub use self::state::{ConnectionState, StateChanges};
 pub use self::vitals::LeaseKeeper;
 pub(crate) use self::vitals::Vitals;

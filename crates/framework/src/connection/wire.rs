@@ -17,10 +17,10 @@ use super::Vitals;
 use super::clock::{self, Moment};
 use crate::builder::Settings;
 use crate::hosts::Host;
+use crate::{AuthScheme, Error};
 
 /// The moving half of a connection. Dropping it closes the socket and leaves the session open.
 pub(super) struct Wire {
-    pub(super) host: Host,
     /// When the handshake began, and how long it took.
     pub(super) dialed: Moment,
     pub(super) handshake: Duration,
@@ -34,8 +34,8 @@ pub(super) enum Break {
     /// Another attempt may do better.
     Dropped,
     Expired,
-    /// No attempt with these settings will do better.
-    Rejected(crate::Error),
+    /// We were turned away: by this server, or by all of them if `dial` says so.
+    Rejected(Error),
 }
 
 impl Wire {
@@ -45,14 +45,7 @@ impl Wire {
         host: &Host,
         session: Option<&Vitals>,
     ) -> Result<(Self, zk::Client), Break> {
-        let connector = zk::Client::connector().with_fail_eagerly();
-        let connector = match session {
-            Some(session) => {
-                connector.with_session(session.info.clone()).with_session_timeout(session.timeout)
-            }
-            None => connector.with_session_timeout(settings.session_timeout),
-        };
-        let address = host.to_string();
+        let (connector, address) = prepare(settings, host, session);
         let dialed = clock::now();
         let mut connect = pin!(connector.connect(&address));
         let mut driver = None;
@@ -64,17 +57,42 @@ impl Wire {
             driver = catcher.0.take().map(|task| Box::into_pin(task.future));
             poll
         });
-        match connected.await {
-            Ok(client) => {
-                let (handshake, state) = (clock::since(dialed), client.state_watcher());
-                Ok((Self { host: host.clone(), dialed, handshake, driver, state }, client))
+        let client = match connected.await {
+            Ok(client) => client,
+            Err(zk::Error::SessionExpired) if session.is_some() => return Err(Break::Expired),
+            Err(zk::Error::AuthFailed) if settings.credentials.is_none() => {
+                return Err(rejected(host, "the server requires credentials"));
             }
-            Err(zk::Error::SessionExpired) if session.is_some() => Err(Break::Expired),
-            Err(zk::Error::AuthFailed) => Err(rejected(host)),
+            Err(zk::Error::AuthFailed) => {
+                return Err(rejected(host, "the server refused the credentials"));
+            }
             Err(error) => {
                 tracing::debug!(%host, %error, "cannot connect");
-                Err(Break::Dropped)
+                #[cfg(feature = "tls")]
+                diagnose(settings, host).await?;
+                return Err(Break::Dropped);
             }
+        };
+        let mut wire =
+            Self { dialed, handshake: Duration::ZERO, driver, state: client.state_watcher() };
+        if settings.credentials.as_ref().is_some_and(|ours| ours.scheme == AuthScheme::Sasl) {
+            wire.check_identity(&client, host).await?;
+        }
+        wire.handshake = clock::since(dialed);
+        Ok((wire, client))
+    }
+
+    /// A server without SASL lets the exchange pass, and takes us for nobody. Through it we could not
+    /// delete our own nodes. It shows when we create a node that always exists, with the creator's ACL.
+    async fn check_identity(&mut self, client: &zk::Client, host: &Host) -> Result<(), Break> {
+        let options = zk::CreateMode::Persistent.with_acls(zk::Acls::creator_all());
+        tokio::select! {
+            biased;
+            broke = self.run() => Err(broke),
+            answer = client.create("/zookeeper", &[], &options) => match answer {
+                Err(zk::Error::InvalidAcl) => Err(rejected(host, "the server is not set up for SASL")),
+                _ => Ok(()),
+            },
         }
     }
 
@@ -89,8 +107,8 @@ impl Wire {
             // The state changes only inside that poll, so no change is missed.
             match self.state.peek_state() {
                 SessionState::SyncConnected if self.driver.is_some() => Poll::Pending,
-                SessionState::AuthFailed => Poll::Ready(rejected(&self.host)),
-                // The crate says `Expired` for a session that has only moved, too. The next dial will tell.
+                // The crate says `Expired` for a session that has only moved, too, and `AuthFailed` is the
+                // word of one server. The next dial will tell.
                 _ => Poll::Ready(Break::Dropped),
             }
         })
@@ -104,11 +122,40 @@ impl Wire {
     }
 }
 
-fn rejected(host: &Host) -> Break {
-    Break::Rejected(crate::Error::AuthFailed {
-        host: host.to_string(),
-        cause: "the server refused the credentials".into(),
-    })
+/// The connector for one attempt, and the address to give it.
+fn prepare(settings: &Settings, host: &Host, session: Option<&Vitals>) -> (zk::Connector, String) {
+    let mut connector = zk::Client::connector().with_fail_eagerly();
+    connector = match session {
+        Some(session) => {
+            connector.with_session(session.info.clone()).with_session_timeout(session.timeout)
+        }
+        None => connector.with_session_timeout(settings.session_timeout),
+    };
+    if let Some(credentials) = &settings.credentials {
+        connector = credentials.present(connector);
+    }
+    #[cfg(feature = "tls")]
+    if let Some(tls) = &settings.tls {
+        return (connector.with_tls(tls.options()), format!("tcp+tls://{host}"));
+    }
+    (connector, host.to_string())
+}
+
+/// Fails if it is a certificate that keeps us from `host`.
+#[cfg(feature = "tls")]
+async fn diagnose(settings: &Settings, host: &Host) -> Result<(), Break> {
+    use crate::security::Diagnosis;
+    let Some(tls) = &settings.tls else { return Ok(()) };
+    match tls.diagnose(host).await {
+        Some(Diagnosis::Refusal(cause)) => return Err(rejected(host, &cause)),
+        Some(Diagnosis::Doubt(doubt)) => settings.refusals.lock().unwrap().doubted(host, doubt),
+        None => {}
+    }
+    Ok(())
+}
+
+fn rejected(host: &Host, cause: &str) -> Break {
+    Break::Rejected(Error::AuthFailed { host: host.to_string(), cause: cause.into() })
 }
 
 #[derive(Default)]

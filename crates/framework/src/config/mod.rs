@@ -1,0 +1,179 @@
+//! Settings as data: from a file, the environment or flags.
+
+mod de;
+mod env;
+mod keys;
+mod retry;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use self::keys::parse_duration;
+pub use self::retry::{RetryConfig, RetryKind};
+use crate::error::Result;
+use crate::security::invalid;
+use crate::{Acl, AuthScheme, Client, ClientBuilder, Credentials, Secret, Tls};
+
+/// A client's settings, read with serde or [from the environment](Self::from_env). What is `None` keeps
+/// the default of [`ClientBuilder`].
+///
+/// ```no_run
+/// use zookeeper_framework::Config;
+///
+/// # async fn example(file: Config) -> zookeeper_framework::Result<()> {
+/// let client = Config::from_env()?.or(file).builder()?.connect().await?;
+/// # Ok(()) }
+/// ```
+///
+/// Deserializing needs a self-describing format, such as TOML, JSON or YAML. Its errors name the key and
+/// never hold a password. A parser may add one by quoting the file: print `toml`'s errors by `message()`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    /// The connect string, as in `zk1:2181,zk2:2181/chroot`. It has no default.
+    pub hosts: Option<String>,
+    /// See [`ClientBuilder::namespace`].
+    pub namespace: Option<String>,
+    /// See [`ClientBuilder::session_timeout`].
+    pub session_timeout: Option<Duration>,
+    /// See [`ClientBuilder::connection_timeout`].
+    pub connection_timeout: Option<Duration>,
+    /// See [`ClientBuilder::retry_policy`].
+    pub retry: Option<RetryConfig>,
+    /// See [`ClientBuilder::credentials`].
+    pub credentials: Option<CredentialsConfig>,
+    /// See [`ClientBuilder::tls`].
+    pub tls: Option<TlsConfig>,
+    /// See [`ClientBuilder::acl`].
+    pub acl: Option<Vec<Acl>>,
+}
+
+/// The `credentials` table of a [`Config`]. It needs a user, and a password or a file but not both.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CredentialsConfig {
+    /// How the password is presented. Default: [`AuthScheme::Digest`].
+    pub scheme: Option<AuthScheme>,
+    /// The user's name.
+    pub user: Option<String>,
+    /// The password.
+    pub password: Option<Secret>,
+    /// A file that holds the password. See [`Secret::from_file`].
+    pub password_file: Option<PathBuf>,
+}
+
+/// The `tls` table of a [`Config`], whose presence turns TLS on. The files are PEM.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct TlsConfig {
+    /// The authorities that may sign a server's certificate. Required.
+    pub ca_file: Option<PathBuf>,
+    /// The client's certificate chain, for mutual TLS.
+    pub cert_file: Option<PathBuf>,
+    /// The private key of that certificate.
+    pub key_file: Option<PathBuf>,
+}
+
+impl Config {
+    /// Takes from `fallback` whatever is not set here, as in `flags.or(environment).or(file)`.
+    ///
+    /// Tables are merged key by key. A password and a password file count as one setting, and a retry
+    /// policy takes nothing from one of another kind.
+    #[must_use]
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            hosts: self.hosts.or(fallback.hosts),
+            namespace: self.namespace.or(fallback.namespace),
+            session_timeout: self.session_timeout.or(fallback.session_timeout),
+            connection_timeout: self.connection_timeout.or(fallback.connection_timeout),
+            retry: merge(self.retry, fallback.retry, RetryConfig::or),
+            credentials: merge(self.credentials, fallback.credentials, CredentialsConfig::or),
+            tls: merge(self.tls, fallback.tls, TlsConfig::or),
+            acl: self.acl.or(fallback.acl),
+        }
+    }
+
+    /// A builder with these settings. The password file is read now.
+    ///
+    /// # Errors
+    /// [`Error::InvalidSetting`](crate::Error::InvalidSetting) if a setting is missing or contradicts
+    /// another, or the file cannot be read. [`ClientBuilder::start`] checks the rest.
+    pub fn builder(&self) -> Result<ClientBuilder> {
+        let mut builder = Client::builder(required(&self.hosts, "hosts")?);
+        if let Some(namespace) = &self.namespace {
+            builder = builder.namespace(namespace);
+        }
+        if let Some(timeout) = self.session_timeout {
+            builder = builder.session_timeout(timeout);
+        }
+        if let Some(timeout) = self.connection_timeout {
+            builder = builder.connection_timeout(timeout);
+        }
+        if let Some(retry) = &self.retry {
+            builder = builder.retry_policy(retry.to_policy()?);
+        }
+        if let Some(credentials) = &self.credentials {
+            builder = builder.credentials(credentials.to_credentials()?);
+        }
+        if let Some(tls) = &self.tls {
+            builder = builder.tls(tls.to_tls()?);
+        }
+        if let Some(acl) = &self.acl {
+            builder = builder.acl(acl.clone());
+        }
+        Ok(builder)
+    }
+}
+
+impl CredentialsConfig {
+    fn or(self, fallback: Self) -> Self {
+        let (password, password_file) = match (self.password, self.password_file) {
+            (None, None) => (fallback.password, fallback.password_file),
+            ours => ours,
+        };
+        let (scheme, user) = (self.scheme.or(fallback.scheme), self.user.or(fallback.user));
+        Self { scheme, user, password, password_file }
+    }
+
+    fn to_credentials(&self) -> Result<Credentials> {
+        let user = required(&self.user, "credentials.user")?;
+        let password = match (&self.password, &self.password_file) {
+            (Some(_), Some(_)) => {
+                return Err(invalid("credentials", "give password or password_file, not both"));
+            }
+            (None, Some(file)) => Secret::from_file(file)?,
+            (password, None) => required(password, "credentials.password")?.clone(),
+        };
+        Ok(Credentials::new(self.scheme.unwrap_or_default(), user, password))
+    }
+}
+
+impl TlsConfig {
+    fn or(self, fallback: Self) -> Self {
+        Self {
+            ca_file: self.ca_file.or(fallback.ca_file),
+            cert_file: self.cert_file.or(fallback.cert_file),
+            key_file: self.key_file.or(fallback.key_file),
+        }
+    }
+
+    fn to_tls(&self) -> Result<Tls> {
+        let tls = Tls::with_ca_file(required(&self.ca_file, "tls.ca_file")?);
+        if self.cert_file.is_none() && self.key_file.is_none() {
+            return Ok(tls);
+        }
+        let cert_file = required(&self.cert_file, "tls.cert_file")?;
+        Ok(tls.identity_files(cert_file, required(&self.key_file, "tls.key_file")?))
+    }
+}
+
+fn merge<T>(ours: Option<T>, fallback: Option<T>, or: fn(T, T) -> T) -> Option<T> {
+    match (ours, fallback) {
+        (Some(ours), Some(fallback)) => Some(or(ours, fallback)),
+        (ours, fallback) => ours.or(fallback),
+    }
+}
+
+fn required<'a, T>(value: &'a Option<T>, key: &'static str) -> Result<&'a T> {
+    value.as_ref().ok_or_else(|| {
+        let variable = keys::named(key).map_or("", |key| key.variable);
+        invalid("configuration", format!("{key} ({}{variable}) is not set", env::PREFIX))
+    })
+}

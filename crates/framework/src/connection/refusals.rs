@@ -1,0 +1,82 @@
+//! Decides when servers that turn the client away are to be believed.
+//!
+//! One server may be set up wrongly, and all may be for a moment while certificates are renewed. Neither
+//! may stop a client, yet a wrong password must not be tried for ever.
+
+use std::collections::BTreeMap;
+use std::time::{Duration, Instant};
+
+use crate::Error;
+use crate::hosts::Host;
+
+/// What has gone wrong since a server last accepted the client.
+#[derive(Debug, Default)]
+pub(crate) struct Refusals {
+    was_accepted: bool,
+    /// Since when every server has refused in every round.
+    unanimous_since: Option<Instant>,
+    /// The latest [`Error::AuthFailed`].
+    pub(crate) latest: Option<Error>,
+    /// Failures that may pass, by host, for the message of a timeout.
+    pub(crate) doubts: BTreeMap<String, String>,
+}
+
+impl Refusals {
+    pub(super) fn accepted(&mut self) {
+        *self = Self { was_accepted: true, ..Self::default() };
+    }
+
+    pub(super) fn refused(&mut self, error: Error) {
+        if self.latest.is_none() {
+            tracing::warn!(%error, "a server turned the client away");
+        }
+        self.latest = Some(error);
+    }
+
+    #[cfg_attr(not(feature = "tls"), expect(dead_code))]
+    pub(super) fn doubted(&mut self, host: &Host, doubt: String) {
+        self.doubts.insert(host.to_string(), doubt);
+    }
+
+    /// Ends a round in which no server accepted. Gives the error to stop with, if it is time to stop:
+    /// at once for a client that was never accepted, and after `patience` for one that was.
+    pub(super) fn end_round(
+        &mut self,
+        all_refused: bool,
+        now: Instant,
+        patience: Duration,
+    ) -> Option<Error> {
+        self.unanimous_since = all_refused.then(|| self.unanimous_since.unwrap_or(now));
+        let lasted = now.duration_since(self.unanimous_since?);
+        self.latest.clone().filter(|_| !self.was_accepted || lasted >= patience)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    /// After which of `rounds`, a second apart, the client stops. Each says whether all refused.
+    fn stop(mut refusals: Refusals, rounds: &[bool]) -> Option<usize> {
+        refusals.refused(Error::AuthFailed { host: "zk1".into(), cause: "no".into() });
+        let mut now = Instant::now();
+        rounds.iter().position(|&all_refused| {
+            now += SECOND;
+            refusals.end_round(all_refused, now, 2 * SECOND).is_some()
+        })
+    }
+
+    #[test]
+    fn a_new_client_stops_once_every_server_has_refused() {
+        assert_eq!(stop(Refusals::default(), &[false, false, true]), Some(2));
+    }
+
+    #[test]
+    fn a_running_client_stops_only_when_all_go_on_refusing() {
+        let mut refusals = Refusals::default();
+        refusals.accepted();
+        assert_eq!(stop(refusals, &[true, true, false, true, true, true]), Some(5));
+    }
+}
