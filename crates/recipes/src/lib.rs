@@ -17,25 +17,33 @@
 
 #![forbid(unsafe_code)]
 
+mod barrier;
+mod cache;
 mod hold;
 mod leader;
 mod local;
 mod lock;
+mod member;
 mod nodes;
 mod observe;
 mod participant;
 mod queue;
 mod token;
+mod value;
 
+pub use barrier::{DistributedBarrier, DistributedDoubleBarrier};
+pub use cache::{Cache, CacheEvent, CacheEvents, CachedNode};
 pub use hold::Hold;
 pub use leader::{LeaderLatch, LeaderObserver, LeaderSelector};
 pub use lock::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
     InterProcessSemaphore, KeyedMutex, LockGuard, OwnedLockGuard,
 };
+pub use member::{GroupMember, PersistentNode};
 pub use participant::{Participant, participants, revoke};
 pub use queue::NodeKind;
 pub use token::{FencingToken, ParseTokenError};
+pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, Versioned};
 pub use zookeeper_framework::*;
 
 /// Property tests draw the same cases on every run.

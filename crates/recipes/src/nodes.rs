@@ -1,6 +1,10 @@
-//! Reading nodes that may not exist.
+//! Small steps that several recipes take on nodes that may not exist.
 
-use crate::{Client, Error, Result, Watch};
+use std::time::Duration;
+
+use zookeeper_framework::background::timeout;
+
+use crate::{Client, CreateMode, Error, MAX_REQUEST_BYTES, Result, Stat, Watch};
 
 /// Turns "no such node" into `None`.
 pub(crate) fn existing<T>(result: Result<T>) -> Result<Option<T>> {
@@ -19,5 +23,76 @@ pub(crate) async fn watch_children(client: &Client, path: &str) -> Result<(Vec<S
         if let (None, created) = client.exists_and_watch(path).await? {
             return Ok((Vec::new(), created));
         }
+    }
+}
+
+/// The data and stat of `path`, with a watch that fires when it is created, written or deleted.
+pub(crate) async fn watch_node(
+    client: &Client,
+    path: &str,
+) -> Result<(Option<(Vec<u8>, Stat)>, Watch)> {
+    loop {
+        if let Some((data, stat, changed)) = existing(client.get_and_watch(path).await)? {
+            return Ok((Some((data, stat)), changed));
+        }
+        if let (None, created) = client.exists_and_watch(path).await? {
+            return Ok((None, created));
+        }
+    }
+}
+
+/// [`Client::sync`], on behalf of `path`.
+pub(crate) async fn catch_up(client: &Client, path: &str) -> Result<()> {
+    client.sync().await.map_err(|error| about(path, error))
+}
+
+/// Names `path` in the error of a step that has no path of its own.
+pub(crate) fn about(path: &str, error: Error) -> Error {
+    match error {
+        Error::Closed { .. } => Error::Closed { path: path.into() },
+        Error::ConnectionLoss { cause, .. } => Error::ConnectionLoss { path: path.into(), cause },
+        error => error,
+    }
+}
+
+/// Creates a persistent node, unless there is one.
+pub(crate) async fn ensure(client: &Client, path: &str, data: &[u8]) -> Result<()> {
+    loop {
+        match client.create(path, data, CreateMode::Persistent.with_container_parents()).await {
+            Ok(_) | Err(Error::NodeExists { .. }) => return Ok(()),
+            // It does not matter whose node it is. Without a connection, the retry policy has run out.
+            Err(Error::OutcomeUnknown { .. }) if client.state().is_connected() => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Refuses data that no request could carry, for a write that is to happen in the background.
+pub(crate) fn check_size(client: &Client, path: &str, data: &[u8]) -> Result<()> {
+    let size = client.full_path(path)?.len() + data.len();
+    if size > MAX_REQUEST_BYTES {
+        return Err(Error::TooLarge { path: path.into(), size, limit: MAX_REQUEST_BYTES });
+    }
+    Ok(())
+}
+
+/// Whether `wait` ends within `limit`.
+pub(crate) async fn within(
+    limit: Duration,
+    wait: impl Future<Output = Result<()>>,
+) -> Result<bool> {
+    Ok(timeout(limit, wait).await.transpose()?.is_some())
+}
+
+/// Runs `work`, which would sit out any outage, until the client's retry policy gives up.
+pub(crate) async fn under_policy<T>(
+    client: &Client,
+    path: &str,
+    work: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    tokio::select! {
+        biased;
+        result = work => result,
+        error = client.gives_up(path) => Err(error),
     }
 }

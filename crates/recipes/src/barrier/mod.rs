@@ -1,0 +1,9 @@
+//! Waiting for a signal, and waiting for each other.
+
+mod double;
+mod round;
+mod seat;
+mod single;
+
+pub use self::double::DistributedDoubleBarrier;
+pub use self::single::DistributedBarrier;

@@ -1,0 +1,106 @@
+//! The double barrier's protocol: a child for each member, and `ready` once there have been enough.
+
+use std::collections::BTreeSet;
+
+use super::seat::Seat;
+use crate::member::Presence;
+use crate::nodes::{existing, under_policy};
+use crate::{Client, CreateMode, Error, Result, Transaction, path};
+
+const READY: &str = "ready";
+
+/// Opening checks that this many of the members are still there. More would not fit in a request.
+const MOST_CHECKS: usize = 1000;
+
+/// One opening of the barrier, as a member knows it.
+#[derive(Debug)]
+pub(super) struct Round {
+    /// The transaction that created its `ready`.
+    opened: i64,
+    members: BTreeSet<String>,
+}
+
+/// Creates the member's node, and waits until the barrier opens.
+pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
+    let (client, (barrier, _)) = (&presence.session, path::split(&presence.path));
+    let ready = path::join(barrier, READY);
+    sweep(client, barrier).await?;
+    loop {
+        let (_, evicted) = presence.claim(&[]).await?;
+        let (stat, opened) = client.exists_and_watch(&ready).await?;
+        let members = members(client, barrier).await?;
+        if let Some(stat) = stat {
+            return Ok(Round { opened: stat.czxid, members });
+        }
+        if members.len() < quorum {
+            tokio::select! { _ = opened => {}, _ = evicted => {} }
+            continue;
+        }
+        // A member that has given up since the listing must not count.
+        let present = members.iter().take(quorum.min(MOST_CHECKS));
+        let open = present
+            .fold(Transaction::new(), |open, name| open.check_exists(&path::join(barrier, name)))
+            .create(&ready, &[], CreateMode::Persistent);
+        match existing(client.commit(open).await) {
+            Ok(_) | Err(Error::NodeExists { .. } | Error::OutcomeUnknown { .. }) => {}
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+impl Round {
+    /// Deletes the member's node, and waits until the others' are gone.
+    ///
+    /// The lowest node goes last, and the others watch it. Curator's members rely on that: they take any
+    /// single node that is left for it.
+    pub(super) async fn leave(
+        &mut self,
+        client: &Client,
+        barrier: &str,
+        mut seat: Option<Seat>,
+    ) -> Result<()> {
+        loop {
+            let members = self.remaining(client, barrier).await?;
+            let stays = members.len() > 1
+                && seat.as_ref().map(Seat::name) == members.first().map(String::as_str);
+            if !stays && let Some(seat) = seat.take() {
+                under_policy(client, barrier, seat.vacate()).await?;
+                continue;
+            }
+            let awaited = if stays { members.last() } else { members.first() };
+            let Some(awaited) = awaited else { return sweep(client, barrier).await };
+            if let (Some(_), gone) = client.exists_and_watch(&path::join(barrier, awaited)).await? {
+                gone.await;
+            }
+        }
+    }
+
+    /// Once `ready` is gone or new, a node that we have not seen belongs to the next round, which may be
+    /// waiting for us.
+    async fn remaining(&mut self, client: &Client, barrier: &str) -> Result<BTreeSet<String>> {
+        let listed = members(client, barrier).await?;
+        let ready = client.exists(&path::join(barrier, READY)).await?;
+        if ready.is_some_and(|ready| ready.czxid == self.opened) {
+            self.members = listed;
+        } else {
+            self.members.retain(|name| listed.contains(name));
+        }
+        Ok(self.members.clone())
+    }
+}
+
+async fn members(client: &Client, barrier: &str) -> Result<BTreeSet<String>> {
+    let names = existing(client.children(barrier).await)?.unwrap_or_default();
+    Ok(names.into_iter().filter(|name| name != READY).collect())
+}
+
+/// Deletes a `ready` that has outlived its members, and would let the next one straight in.
+pub(super) async fn sweep(client: &Client, barrier: &str) -> Result<()> {
+    while existing(client.children(barrier).await)?.is_some_and(|names| names == [READY]) {
+        match existing(client.delete(&path::join(barrier, READY)).await) {
+            Err(Error::OutcomeUnknown { .. }) => {}
+            result => return result.map(drop),
+        }
+    }
+    Ok(())
+}

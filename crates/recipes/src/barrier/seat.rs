@@ -1,0 +1,80 @@
+//! A member's node in a double barrier, which goes when the member gives up.
+
+use std::sync::{Arc, Mutex};
+
+use zookeeper_framework::background::{self, Signal};
+
+use super::round::sweep;
+use crate::member::Presence;
+use crate::{Client, Result, path};
+
+/// The nodes that are being deleted in the background, by client and barrier.
+static VACATING: Mutex<Vec<(Key, Arc<Signal>)>> = Mutex::new(Vec::new());
+
+type Key = (u64, String);
+
+/// Dropping it deletes the node in the background.
+#[derive(Debug)]
+pub(super) struct Seat {
+    pub(super) presence: Presence,
+    key: Key,
+    may_exist: bool,
+}
+
+impl Seat {
+    /// A seat on the current session. Its node is not created yet.
+    pub(super) async fn new(client: &Client, barrier: &str, name: &str) -> Result<Self> {
+        // A member that gave up and tries again would count twice beside its last node.
+        Self::all_vacated(client, barrier).await?;
+        let presence = Presence::new(client, &path::join(barrier, name)).await?;
+        Ok(Self { presence, key: key(client, barrier)?, may_exist: true })
+    }
+
+    /// Waits until the nodes of this client's dropped seats are gone.
+    pub(super) async fn all_vacated(client: &Client, barrier: &str) -> Result<()> {
+        let key = key(client, barrier)?;
+        let pending = || {
+            let vacating = VACATING.lock().unwrap();
+            vacating.iter().find(|(other, _)| *other == key).map(|(_, done)| done.clone())
+        };
+        while let Some(done) = pending() {
+            done.raised().await;
+        }
+        Ok(())
+    }
+
+    pub(super) fn name(&self) -> &str {
+        path::split(&self.presence.path).1
+    }
+
+    /// Deletes the node, and waits until it is gone.
+    pub(super) async fn vacate(mut self) -> Result<()> {
+        self.presence.withdraw().await?;
+        self.may_exist = false;
+        Ok(())
+    }
+}
+
+fn key(client: &Client, barrier: &str) -> Result<Key> {
+    Ok((client.id(), client.full_path(barrier)?))
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        if !self.may_exist || self.presence.session.has_ended() {
+            return;
+        }
+        let (presence, done) = (self.presence.clone(), Arc::new(Signal::default()));
+        VACATING.lock().unwrap().push((self.key.clone(), done.clone()));
+        background::spawn(async move {
+            if let Err(error) = presence.withdraw().await {
+                tracing::error!(%error, "cannot delete a node, which stays until the session ends");
+            }
+            // If this fails, the next member to enter sweeps.
+            let _ = sweep(&presence.session, path::split(&presence.path).0).await;
+            VACATING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
+            done.raise();
+        })
+        .detach();
+    }
+}

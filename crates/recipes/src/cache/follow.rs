@@ -1,0 +1,114 @@
+//! The task that keeps a mirror in step with the server.
+
+use std::collections::BTreeSet;
+use std::pin::pin;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+
+use super::crawl::Crawl;
+use super::mirror::{Mirror, pace};
+use crate::nodes::watch_node;
+use crate::{Client, Error, EventKind, Result, TreeWatch};
+
+/// How much of the tree a cache covers.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Reach {
+    Node,
+    Tree,
+}
+
+/// `None` before the first load, and an error at the end. It is sent anew after each reading.
+pub(super) type Progress = Option<Result<()>>;
+
+pub(super) struct Follower {
+    pub(super) client: Client,
+    pub(super) mirror: Arc<Mirror>,
+    pub(super) progress: watch::Sender<Progress>,
+}
+
+impl Follower {
+    pub(super) async fn run(self, reach: Reach) {
+        let error = loop {
+            let followed = match reach {
+                Reach::Node => self.follow_node().await,
+                Reach::Tree => self.follow_tree().await,
+            };
+            match followed {
+                Ok(()) | Err(Error::ConnectionLoss { .. }) => {}
+                Err(error) => break error,
+            }
+        };
+        if !matches!(error, Error::Closed { .. }) {
+            tracing::error!(path = self.mirror.root, %error, "a cache has stopped");
+        }
+        self.progress.send_replace(Some(Err(error)));
+    }
+
+    /// Reads the node, and returns when that reading may be out of date.
+    async fn follow_node(&self) -> Result<()> {
+        let (found, changed) = watch_node(&self.client, &self.mirror.root).await?;
+        self.mirror.update(self.mirror.root.clone(), found).await;
+        self.progress.send_replace(Some(Ok(())));
+        changed.await;
+        Ok(())
+    }
+
+    /// Reads the tree, and then each node that changes, until the connection drops.
+    async fn follow_tree(&self) -> Result<()> {
+        // The watch comes first, so that no change falls between it and the reading.
+        let watch = self.client.watch_tree(&self.mirror.root).await?;
+        let reader = &watch.reader().clone();
+        let mut news = News { watch, paths: BTreeSet::new(), events: 0 };
+        let mut read = news.during(Crawl::all(reader, &self.mirror)).await;
+        while read.transpose()?.is_some() {
+            self.progress.send_replace(Some(Ok(())));
+            let Some(paths) = news.take().await else { break };
+            read = news.during(Crawl::only(reader, &self.mirror, paths.into_iter())).await;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Follower {
+    fn drop(&mut self) {
+        self.mirror.end_events();
+    }
+}
+
+/// The paths that have changed since they were last taken. Each method gives `None` after a gap.
+struct News {
+    watch: TreeWatch,
+    paths: BTreeSet<String>,
+    events: usize,
+}
+
+impl News {
+    async fn take(&mut self) -> Option<BTreeSet<String>> {
+        if self.paths.is_empty() {
+            self.hear().await?;
+        }
+        Some(std::mem::take(&mut self.paths))
+    }
+
+    /// Runs `work`, and meanwhile empties the watch's queue, where a busy node would pile up.
+    async fn during<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        let mut work = pin!(work);
+        loop {
+            tokio::select! {
+                biased;
+                heard = self.hear() => heard?,
+                done = &mut work => return Some(done),
+            }
+        }
+    }
+
+    async fn hear(&mut self) -> Option<()> {
+        // A flood of events must leave the reading its turn too.
+        self.events = self.events.wrapping_add(1);
+        pace(self.events).await;
+        let event = self.watch.next().await;
+        self.paths.insert(event.path);
+        (event.kind != EventKind::Interrupted).then_some(())
+    }
+}

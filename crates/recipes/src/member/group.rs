@@ -1,0 +1,136 @@
+//! Belonging to a group, and knowing who else does.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::PersistentNode;
+use crate::nodes::within;
+use crate::{Cache, Client, Result, path};
+
+/// A member of a group that it shares with Curator's `GroupMember`.
+///
+/// It belongs until it leaves or is dropped, and joins again by itself after a lost session. If another
+/// process has its id, it waits for that one to go.
+///
+/// ```no_run
+/// # use zookeeper_recipes::{Client, GroupMember, Result};
+/// # async fn example(client: Client) -> Result<()> {
+/// let mut member = GroupMember::join(&client, "/groups/search", "replica-1", b"10.0.0.7:8080")?;
+/// loop {
+///     let members = member.next().await?;
+///     println!("the group is now {:?}", members.keys());
+/// }
+/// # }
+/// ```
+#[derive(Debug)]
+#[must_use = "the member leaves when it is dropped"]
+pub struct GroupMember {
+    id: String,
+    node: PersistentNode,
+    group: Cache,
+    reported: Option<BTreeMap<String, Vec<u8>>>,
+}
+
+impl GroupMember {
+    /// Joins the group at `path` under `id`, in the background. The id is any text, and becomes the node's
+    /// name by [`path::segment`].
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`](crate::Error::InvalidPath) and [`Error::TooLarge`](crate::Error::TooLarge).
+    pub fn join(client: &Client, path: &str, id: &str, data: &[u8]) -> Result<Self> {
+        path::validate(path)?;
+        let node = PersistentNode::start(client, &path::join(path, &path::segment(id)), data)?;
+        Ok(Self { id: id.into(), node, group: Cache::of_tree(client, path)?, reported: None })
+    }
+
+    /// Waits until this member is among the [`members`](Self::members), through any outage. It is cancel
+    /// safe.
+    ///
+    /// # Errors
+    /// The membership has ended: the client is closed, or the server refuses it.
+    pub async fn joined(&self) -> Result<()> {
+        self.node.created().await?;
+        self.group.until(|| self.group.get(self.node.path()).map(drop)).await
+    }
+
+    /// As [`joined`](Self::joined), but gives `false` after `limit`.
+    pub async fn joined_timeout(&self, limit: Duration) -> Result<bool> {
+        within(limit, self.joined()).await
+    }
+
+    /// Each member's data by its id, as last seen. This member is there only while its node is. It does
+    /// no I/O.
+    pub fn members(&self) -> BTreeMap<String, Vec<u8>> {
+        let nodes = self.group.children(self.path()).into_iter();
+        nodes.map(|node| (id_of(path::split(&node.path).1), node.data)).collect()
+    }
+
+    /// The first call gives the members now, and each later one waits until they or their data differ.
+    /// It sits out outages, may skip a member that came and went meanwhile, and is cancel safe.
+    ///
+    /// # Errors
+    /// As [`Cache::loaded`].
+    pub async fn next(&mut self) -> Result<BTreeMap<String, Vec<u8>>> {
+        let changed = || Some(self.members()).filter(|now| self.reported.as_ref() != Some(now));
+        let members = self.group.until(changed).await?;
+        Ok(self.reported.insert(members).clone())
+    }
+
+    /// Replaces this member's data, as [`PersistentNode::set_data`].
+    pub async fn set_data(&self, data: &[u8]) -> Result<()> {
+        self.node.set_data(data).await
+    }
+
+    /// This member's id.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The group's path, without the namespace.
+    pub fn path(&self) -> &str {
+        self.group.path()
+    }
+
+    /// Leaves the group, as [`PersistentNode::close`].
+    pub async fn leave(self) -> Result<()> {
+        self.node.close().await
+    }
+}
+
+/// Undoes [`path::segment`]. A name that it could not have made is another client's id as it stands.
+fn id_of(name: &str) -> String {
+    let unescaped = || {
+        let mut parts = name.split('%');
+        let mut bytes = parts.next()?.as_bytes().to_vec();
+        for part in parts.filter(|part| !part.is_empty()) {
+            let (digits, rest) = part.split_at_checked(2)?;
+            bytes.push(u8::from_str_radix(digits, 16).ok()?);
+            bytes.extend_from_slice(rest.as_bytes());
+        }
+        String::from_utf8(bytes).ok()
+    };
+    unescaped().filter(|id| path::segment(id) == name).unwrap_or_else(|| name.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn an_id_comes_back_from_its_name(id in "[%/.2Fé😀]{0,4}|.*") {
+            prop_assert_eq!(id_of(&path::segment(&id)), id);
+        }
+    }
+
+    #[test]
+    fn a_foreign_name_is_its_own_id() {
+        for name in ["50%", "%41", "%zz", "%2f", "%€", "%FF"] {
+            assert_eq!(id_of(name), name);
+        }
+    }
+}

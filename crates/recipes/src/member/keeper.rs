@@ -1,0 +1,108 @@
+//! The task behind a persistent node.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use tokio::sync::watch;
+use zookeeper_framework::background;
+
+use super::Presence;
+use crate::{Client, Error, Result};
+
+/// The data, numbered by how many times it has been set.
+#[derive(Clone)]
+pub(super) struct Edition {
+    pub(super) number: u64,
+    pub(super) data: Arc<[u8]>,
+}
+
+pub(super) enum Status {
+    Unsure,
+    /// The node is ours, and was given this edition.
+    Present(u64),
+    Failed(Error),
+    Withdrawn(Result<()>),
+}
+
+struct Keeper {
+    editions: watch::Receiver<Edition>,
+    report: watch::Sender<Status>,
+    /// The latest claim, whose node may exist.
+    presence: Option<Presence>,
+}
+
+/// Starts the task. Once the sender is dropped, it deletes the node and ends.
+pub(super) fn start(
+    client: &Client,
+    path: &str,
+    data: &[u8],
+) -> (watch::Sender<Edition>, watch::Receiver<Status>) {
+    let (wanted, editions) = watch::channel(Edition { number: 0, data: data.into() });
+    let (report, status) = watch::channel(Status::Unsure);
+    let keeper = Keeper { editions, report, presence: None };
+    background::spawn(keeper.run(client.clone(), path.into())).detach();
+    (wanted, status)
+}
+
+impl Keeper {
+    async fn run(mut self, client: Client, path: String) {
+        let mut handle = self.editions.clone();
+        let failure = tokio::select! {
+            biased;
+            () = async { while handle.changed().await.is_ok() {} } => None,
+            Err(error) = self.keep(&client, &path) => Some(error),
+        };
+        if let Some(error) = &failure {
+            self.report.send_replace(Status::Failed(error.clone()));
+        }
+        let withdrawn = match &self.presence {
+            Some(presence) => presence.withdraw().await,
+            None => Ok(()),
+        };
+        if failure.is_none() {
+            self.report.send_replace(Status::Withdrawn(withdrawn));
+        }
+    }
+
+    async fn keep(&mut self, client: &Client, path: &str) -> Result<Infallible> {
+        loop {
+            let presence = self.presence.insert(Presence::new(client, path).await?).clone();
+            let Err(error) = self.keep_on(&presence).await;
+            if !presence.session.has_ended() {
+                tracing::error!(path, %error, "a persistent node is no longer kept");
+                return Err(error);
+            }
+        }
+    }
+
+    async fn keep_on(&mut self, presence: &Presence) -> Result<Infallible> {
+        let Presence { session, path } = presence;
+        // Each edition is written once to each node, so that two writers do not fight for ever.
+        let mut written = None;
+        loop {
+            let Edition { number, data } = self.editions.borrow_and_update().clone();
+            let (stat, changed) = presence.claim(&data).await?;
+            if written == Some((stat.czxid, number)) {
+                self.report.send_replace(Status::Present(number));
+                tokio::select! {
+                    _ = changed => drop(self.report.send_replace(Status::Unsure)),
+                    Ok(()) = self.editions.changed() => {}
+                }
+                continue;
+            }
+            let write = async {
+                if session.get(path).await?.0 != *data {
+                    session.set_if(path, &data, stat.version).await?;
+                }
+                Ok(())
+            };
+            match write.await {
+                Ok(()) => written = Some((stat.czxid, number)),
+                Err(
+                    Error::NoNode { .. } | Error::BadVersion { .. } | Error::OutcomeUnknown { .. },
+                ) => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+}

@@ -1,0 +1,10 @@
+//! Being present: a node that keeps coming back, and a group of such nodes.
+
+mod group;
+mod keeper;
+mod persistent;
+mod presence;
+
+pub use self::group::GroupMember;
+pub use self::persistent::PersistentNode;
+pub(crate) use self::presence::Presence;

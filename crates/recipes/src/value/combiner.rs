@@ -1,0 +1,153 @@
+//! Makes one write of all the changes to a counter that wait in this process.
+
+use std::sync::LazyLock;
+use std::time::Duration;
+
+use dashmap::DashMap;
+use dashmap::mapref::entry::Entry;
+use tokio::sync::oneshot;
+use zookeeper_framework::background::{self, sleep};
+
+use super::change::{AtomicChange, Step};
+use super::number_bytes;
+use super::write::{Stamp, replace};
+use crate::nodes::{catch_up, ensure, existing};
+use crate::{Client, Error, Result};
+
+/// After losing to another process, we pause for up to this long, doubled for each further loss.
+const FIRST_PAUSE: Duration = Duration::from_micros(250);
+const LONGEST_PAUSE: Duration = Duration::from_millis(8);
+
+/// The calls that wait, by client and full path. A counter has an entry for as long as it has a task.
+static WAITING: LazyLock<DashMap<(u64, String), Vec<Call>>> = LazyLock::new(DashMap::new);
+
+struct Call {
+    step: Step,
+    reply: oneshot::Sender<Result<AtomicChange>>,
+}
+
+/// One counter, as one client reaches it.
+#[derive(Clone, Debug)]
+pub(super) struct Counter {
+    pub(super) client: Client,
+    pub(super) path: String,
+    key: (u64, String),
+}
+
+impl Counter {
+    pub(super) fn new(client: &Client, path: &str) -> Result<Self> {
+        let key = (client.id(), client.full_path(path)?);
+        Ok(Self { client: client.clone(), path: path.into(), key })
+    }
+
+    /// The value, and the node's state if there is one.
+    pub(super) async fn read(&self) -> Result<(i64, Option<Stamp>)> {
+        let Some((data, stat)) = existing(self.client.get(&self.path).await)? else {
+            return Ok((0, None));
+        };
+        Ok((i64::from_be_bytes(number_bytes(&self.path, &data)?), Some((&stat).into())))
+    }
+
+    /// Creates the node, unless there is one. It reads as before, so this is safe to repeat.
+    pub(super) async fn create(&self) -> Result<()> {
+        ensure(&self.client, &self.path, &0_i64.to_be_bytes()).await.map_err(|error| match error {
+            Error::OutcomeUnknown { path, cause } => Error::ConnectionLoss { path, cause },
+            error => error,
+        })
+    }
+
+    pub(super) async fn submit(&self, step: Step) -> Result<AtomicChange> {
+        let (reply, answer) = oneshot::channel();
+        let call = Call { step, reply };
+        match WAITING.entry(self.key.clone()) {
+            Entry::Occupied(mut calls) => calls.get_mut().push(call),
+            Entry::Vacant(place) => {
+                place.insert(vec![call]);
+                // The callers own the task between them: it ends when none of them is left.
+                background::spawn(self.clone().serve()).detach();
+            }
+        }
+        answer.await.unwrap_or_else(|_| Err(Error::Closed { path: self.path.clone() }))
+    }
+
+    async fn serve(self) {
+        let mut batch = Vec::new();
+        let mut longest_pause = FIRST_PAUSE;
+        loop {
+            self.gather(&mut batch);
+            if batch.is_empty() {
+                if WAITING.remove_if(&self.key, |_, calls| calls.is_empty()).is_some() {
+                    return;
+                }
+                continue;
+            }
+            match self.attempt(&mut batch).await.transpose() {
+                Some(before) => {
+                    self.answer(std::mem::take(&mut batch), before);
+                    longest_pause = FIRST_PAUSE;
+                }
+                None => {
+                    sleep(longest_pause.mul_f32(fastrand::f32())).await;
+                    longest_pause = LONGEST_PAUSE.min(2 * longest_pause);
+                }
+            }
+        }
+    }
+
+    /// Adds the calls that have come, and takes out those that were cancelled.
+    fn gather(&self, batch: &mut Vec<Call>) {
+        if let Some(mut calls) = WAITING.get_mut(&self.key) {
+            batch.append(&mut calls);
+        }
+        batch.retain(|call| !call.reply.is_closed());
+    }
+
+    /// Gives the value that `batch` was applied to, or `None` if nothing was and it should be tried again.
+    async fn attempt(&self, batch: &mut Vec<Call>) -> Result<Option<i64>> {
+        let compares = batch.iter().any(|call| matches!(call.step, Step::CompareAndSet { .. }));
+        let read = async {
+            // A comparison that fails writes nothing, so no version check would expose a stale reading.
+            if compares {
+                catch_up(&self.client, &self.path).await?;
+            }
+            self.read().await
+        };
+        let Some((before, stamp)) = for_callers(batch, read).await? else { return Ok(None) };
+        if batch.iter().all(|call| call.step.keeps(before)) {
+            return Ok(Some(before));
+        }
+        let Some(stamp) = stamp else {
+            return for_callers(batch, self.create()).await.map(|_| None);
+        };
+        self.gather(batch);
+        let mut after = before;
+        batch.iter().for_each(|call| drop(call.step.apply(&self.path, &mut after)));
+        let after = after.to_be_bytes();
+        let written = for_callers(batch, replace(&self.client, &self.path, stamp, &after)).await?;
+        Ok(written.flatten().map(|_| before))
+    }
+
+    fn answer(&self, batch: Vec<Call>, mut value: Result<i64>) {
+        for Call { step, reply } in batch {
+            let value = value.as_mut().map_err(|error| error.clone());
+            let _ = reply.send(value.and_then(|value| step.apply(&self.path, value)));
+        }
+    }
+}
+
+/// Gives `work` up once every caller in `batch` has.
+async fn for_callers<T>(
+    batch: &mut [Call],
+    work: impl Future<Output = Result<T>>,
+) -> Result<Option<T>> {
+    let abandoned = async {
+        for call in batch {
+            call.reply.closed().await;
+        }
+    };
+    tokio::select! {
+        biased;
+        () = abandoned => Ok(None),
+        result = work => result.map(Some),
+    }
+}

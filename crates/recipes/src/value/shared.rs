@@ -1,0 +1,132 @@
+//! Bytes that every process has a local copy of.
+
+use super::write::{Stamp, overwrite, replace};
+use crate::nodes::{ensure, under_policy};
+use crate::{Cache, Client, Error, Result};
+
+/// A value with the version at which it was read, for a write that depends on it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Versioned<T> {
+    /// The value.
+    pub value: T,
+    pub(super) stamp: Stamp,
+}
+
+impl<T> Versioned<T> {
+    /// How many times the node had been written.
+    pub fn version(&self) -> i32 {
+        self.stamp.version
+    }
+}
+
+/// A watched value that it shares with Curator's `SharedValue`.
+///
+/// Reads are local. They may be a little behind other processes' writes, and never behind a write that
+/// has returned here, unless the connection was lost. Clones share one copy.
+///
+/// ```no_run
+/// # use zookeeper_recipes::{Client, Result, SharedValue};
+/// # async fn example(client: Client) -> Result<()> {
+/// let mode = SharedValue::open(&client, "/config/mode", b"normal").await?;
+/// let seen = mode.get()?;
+/// if seen.value == b"normal" && mode.try_set(&seen, b"draining").await? {
+///     println!("it falls to this process to drain");
+/// }
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct SharedValue {
+    client: Client,
+    cache: Cache,
+    reported: Option<Stamp>,
+}
+
+impl SharedValue {
+    /// Creates the node with `seed` unless it exists, reads it, and follows it until the last clone is
+    /// dropped.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`], [`Error::TooLarge`], and [`Error::ConnectionLoss`] if an outage outlasts the
+    /// retry policy.
+    pub async fn open(client: &Client, path: &str, seed: &[u8]) -> Result<Self> {
+        // Creating what exists is refused if its parent is closed to us.
+        if client.exists(path).await?.is_none() {
+            ensure(client, path, seed).await?;
+        }
+        let cache = Cache::of_node(client, path)?;
+        under_policy(client, path, cache.loaded()).await?;
+        Ok(Self { client: client.clone(), cache, reported: None })
+    }
+
+    /// The value as last seen. It does no I/O.
+    ///
+    /// # Errors
+    /// [`Error::NoNode`] while someone has deleted the node, and [`Error::Closed`].
+    pub fn get(&self) -> Result<Versioned<Vec<u8>>> {
+        self.cache.check()?;
+        self.local().ok_or_else(|| Error::NoNode { path: self.path().into() })
+    }
+
+    /// The first call gives the value now, and each later one waits for a write. It sits out outages and
+    /// deletions, may skip a value that was soon replaced, and is cancel safe.
+    ///
+    /// # Errors
+    /// [`Error::Closed`].
+    pub async fn next(&mut self) -> Result<Versioned<Vec<u8>>> {
+        let changed = || self.local().filter(|now| Some(now.stamp) != self.reported);
+        let now = self.cache.until(changed).await?;
+        self.reported = Some(now.stamp);
+        Ok(now)
+    }
+
+    /// Writes `value`, whatever the node has. If this is cancelled, it may be written all the same.
+    ///
+    /// # Errors
+    /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and later
+    /// writes hide what became of this one.
+    pub async fn set(&self, value: &[u8]) -> Result<()> {
+        let written = overwrite(&self.client, self.path(), value).await?;
+        self.await_local(|local| local.mzxid >= written.mzxid).await;
+        Ok(())
+    }
+
+    /// Writes `value` if nobody has written since `seen`. After `false`, [`get`](Self::get) has what they
+    /// wrote. If this is cancelled, it may be written all the same.
+    ///
+    /// # Errors
+    /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and the
+    /// write that followed `seen` may have been this one.
+    pub async fn try_set(&self, seen: &Versioned<Vec<u8>>, value: &[u8]) -> Result<bool> {
+        self.try_set_at(seen.stamp, value).await
+    }
+
+    /// The value's path, without the namespace.
+    pub fn path(&self) -> &str {
+        self.cache.path()
+    }
+
+    pub(super) async fn try_set_at(&self, seen: Stamp, value: &[u8]) -> Result<bool> {
+        let (client, path) = (&self.client, self.path());
+        // The server checks only the version, which a node that was made anew can have too. And `seen`
+        // may come from a copy that is ahead of ours, so ours cannot decide.
+        let is_current = self.get()?.stamp == seen
+            || client.exists(path).await?.is_some_and(|stat| Stamp::from(&stat) == seen);
+        let written = if is_current { replace(client, path, seen, value).await? } else { None };
+        match written {
+            Some(written) => self.await_local(|local| local.mzxid >= written.mzxid).await,
+            None => self.await_local(|local| local != seen).await,
+        }
+        Ok(written.is_some())
+    }
+
+    fn local(&self) -> Option<Versioned<Vec<u8>>> {
+        let node = self.cache.get(self.path())?;
+        Some(Versioned { stamp: (&node).into(), value: node.data })
+    }
+
+    /// Waits for the copy to catch up with a write. That has happened, so a failure here is not its failure.
+    async fn await_local(&self, is_recent: impl Fn(Stamp) -> bool) {
+        let caught_up = || self.local().is_none_or(|local| is_recent(local.stamp)).then_some(());
+        let _ = under_policy(&self.client, self.path(), self.cache.until(caught_up)).await;
+    }
+}

@@ -1,0 +1,121 @@
+//! Writes that are sent once, and what can be proved of them when the reply is lost.
+
+use crate::cache::CachedNode;
+use crate::{Client, Error, Outcome, Result, Stat, Transaction};
+
+/// One state of one node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Stamp {
+    czxid: i64,
+    pub(super) mzxid: i64,
+    pub(super) version: i32,
+}
+
+impl From<&Stat> for Stamp {
+    fn from(&Stat { czxid, mzxid, version, .. }: &Stat) -> Self {
+        Self { czxid, mzxid, version }
+    }
+}
+
+impl From<&CachedNode> for Stamp {
+    fn from(&CachedNode { czxid, mzxid, version, .. }: &CachedNode) -> Self {
+        Self { czxid, mzxid, version }
+    }
+}
+
+/// What became of a versioned write whose reply was lost.
+#[derive(Debug, PartialEq, Eq)]
+enum Fate {
+    /// The node is as it was, so the write can be sent again.
+    Unsent,
+    /// The one write that the version allowed was someone else's.
+    Beaten,
+    Unknown,
+}
+
+/// Writes `data` if the node is still at `read`, at most once. `None` if someone else came first.
+pub(super) async fn replace(
+    client: &Client,
+    path: &str,
+    read: Stamp,
+    data: &[u8],
+) -> Result<Option<Stamp>> {
+    loop {
+        let doubt = match client.commit(conditional_write(path, data, read.version)).await {
+            Ok(outcomes) => match outcomes.first() {
+                Some(Outcome::Set(stat)) => return Ok(Some(stat.into())),
+                _ => return Err(unanswered(path)),
+            },
+            Err(Error::BadVersion { .. } | Error::NoNode { .. }) => return Ok(None),
+            Err(doubt @ Error::OutcomeUnknown { .. }) => doubt,
+            Err(error) => return Err(error),
+        };
+        // By the time that a new connection answers, the last one's write has committed or never will.
+        let Ok((found, stat)) = client.get(path).await else { return Err(doubt) };
+        match fate(read, (&stat).into(), found == data) {
+            Fate::Unsent => {}
+            Fate::Beaten => return Ok(None),
+            Fate::Unknown => return Err(doubt),
+        }
+    }
+}
+
+/// Writes `data` whatever the node has, at most once. It goes by version, so that a request which never
+/// arrived can be told from one that did.
+pub(super) async fn overwrite(client: &Client, path: &str, data: &[u8]) -> Result<Stamp> {
+    loop {
+        let (_, stat) = client.get(path).await?;
+        match replace(client, path, (&stat).into(), data).await {
+            Ok(Some(written)) => return Ok(written),
+            Ok(None) => {}
+            Err(doubt @ Error::OutcomeUnknown { .. }) if client.state().is_connected() => {
+                // Whoever wrote it, the node has what was asked for.
+                let found = client.get(path).await.ok().filter(|(found, _)| found == data);
+                return found.map(|(_, stat)| (&stat).into()).ok_or(doubt);
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+fn conditional_write(path: &str, data: &[u8], version: i32) -> Transaction {
+    // The version wraps, and -1 means any to the server. What the write made of it can still be checked.
+    match version {
+        -1 => Transaction::new().set(path, data).check(path, 0),
+        _ => Transaction::new().set_if(path, data, version),
+    }
+}
+
+fn unanswered(path: &str) -> Error {
+    let cause = "the server answered another question".into();
+    Error::OutcomeUnknown { path: path.into(), cause }
+}
+
+/// Finding our data proves nothing: another process may have made the same change from the same reading.
+fn fate(read: Stamp, now: Stamp, has_our_data: bool) -> Fate {
+    let written_once = now.czxid == read.czxid && now.version == read.version.wrapping_add(1);
+    if now == read {
+        Fate::Unsent
+    } else if written_once && !has_our_data {
+        Fate::Beaten
+    } else {
+        Fate::Unknown
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lost_write_is_resolved_only_where_that_is_proved() {
+        let stamp = |czxid, mzxid, version| Stamp { czxid, mzxid, version };
+        let read = stamp(1, 5, 3);
+        assert_eq!(fate(read, read, false), Fate::Unsent);
+        assert_eq!(fate(read, stamp(1, 6, 4), false), Fate::Beaten);
+        assert_eq!(fate(read, stamp(1, 6, 4), true), Fate::Unknown);
+        assert_eq!(fate(read, stamp(1, 7, 5), false), Fate::Unknown);
+        assert_eq!(fate(read, stamp(8, 12, 3), false), Fate::Unknown);
+        assert_eq!(fate(read, stamp(8, 12, 4), false), Fate::Unknown);
+    }
+}
