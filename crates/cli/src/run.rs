@@ -1,0 +1,157 @@
+//! `zklock run`: take the lock, run the command, let go.
+
+use std::convert::Infallible;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout};
+use zookeeper_recipes::{
+    Client, ClientBuilder, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock,
+    InterProcessSemaphore, LockGuard,
+};
+
+use crate::args::Run;
+use crate::exit::{Exit, Failure, Result, UNREACHABLE};
+use crate::job::{self, Plan};
+use crate::output::say;
+use crate::signals::Signals;
+use crate::survey;
+
+/// How long after the end of `--wait` a server may take to say whether the lock is free.
+const LAST_ANSWER: Duration = Duration::from_secs(3);
+/// A wait is explained once it has lasted this long.
+const LONG_WAIT: Duration = Duration::from_secs(1);
+
+pub(crate) async fn run(args: &Run, builder: ClientBuilder, mut signals: Signals) -> Result<Exit> {
+    let started = Instant::now();
+    let client = match signals.or(args.in_time(started, builder.connect())).await {
+        Ok(client) => client?,
+        Err(exit) => return Ok(exit),
+    };
+    let result = run_locked(args, &client, started, &mut signals).await;
+    client.close().await;
+    result
+}
+
+async fn run_locked(
+    args: &Run,
+    client: &Client,
+    started: Instant,
+    signals: &mut Signals,
+) -> Result<Exit> {
+    let lock = args.lock(client)?;
+    let wait = async {
+        tokio::select! {
+            grant = args.in_time(started, args.acquire(&*lock, client, started)) => grant,
+            never = args.explain_wait(client) => match never {},
+        }
+    };
+    let (guard, session_timeout) = match signals.or(wait).await {
+        Ok(Ok(Some(grant))) => grant,
+        Ok(Ok(None)) => {
+            args.note(format_args!("{} is busy", args.path));
+            return Ok(Exit::Code(args.conflict_exit_code));
+        }
+        Ok(Err(failure)) => return Err(failure),
+        Err(exit) => return Ok(exit),
+    };
+    args.note(format_args!("got {} after {:.3?}", args.path, started.elapsed()));
+
+    let plan = Plan {
+        command: &args.command,
+        session_timeout,
+        heeds_revocation: !args.ignore_revoke,
+        awaits_background: !args.close,
+    };
+    let exit = job::run(plan, &guard, signals).await?;
+    match signals.or(guard.unlock()).await {
+        Ok(Err(lost @ Error::LockLost { .. })) => return Err(lost.into()),
+        // The work was done under the lock, and a failure would invite the caller to do it again.
+        Ok(Err(error)) => say(format_args!("the lock will be freed with its session: {error}")),
+        Ok(Ok(())) | Err(_) => {}
+    }
+    Ok(exit)
+}
+
+impl Run {
+    /// `None` for as long as it takes.
+    fn patience(&self) -> Option<Duration> {
+        if self.nonblock { Some(Duration::ZERO) } else { self.wait }
+    }
+
+    fn lock(&self, client: &Client) -> Result<Box<dyn InterProcessLock>> {
+        let sides = || InterProcessReadWriteLock::new(client, &self.path);
+        Ok(match self.permits {
+            Some(limit) => Box::new(InterProcessSemaphore::new(client, &self.path, limit.get())?),
+            None if self.shared => Box::new(sides()?.read_lock().clone()),
+            None if self.write => Box::new(sides()?.write_lock().clone()),
+            None => Box::new(InterProcessMutex::new(client, &self.path)?),
+        })
+    }
+
+    /// The lock and the timeout of the session that holds it, or `None` if it is busy.
+    async fn acquire<'a>(
+        &self,
+        lock: &'a dyn InterProcessLock,
+        client: &Client,
+        started: Instant,
+    ) -> Result<Option<(LockGuard<'a>, Duration)>, Error> {
+        let guard = match self.patience().map(|limit| limit.saturating_sub(started.elapsed())) {
+            None => Some(lock.lock().await?),
+            Some(Duration::ZERO) => lock.try_lock().await?,
+            Some(left) => match lock.lock_timeout(left).await? {
+                // Running out of time does not show that the lock is busy. Only a server's answer does.
+                None => lock.try_lock().await?,
+                guard => guard,
+            },
+        };
+        let Some(guard) = guard else { return Ok(None) };
+        loop {
+            if let Some(session_timeout) = client.session_timeout() {
+                return Ok(Some((guard, session_timeout)));
+            }
+            tokio::select! {
+                connected = client.connected() => connected?,
+                () = guard.lost() => {
+                    let cause = "it dropped as the lock was granted".into();
+                    return Err(Error::ConnectionLoss { path: self.path.clone(), cause });
+                }
+            }
+        }
+    }
+
+    /// Keeps `work` within `--wait`, also when no server answers.
+    async fn in_time<T>(
+        &self,
+        started: Instant,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T> {
+        let Some(wait) = self.patience().filter(|wait| !wait.is_zero()) else {
+            return Ok(work.await?);
+        };
+        let left = wait.saturating_add(LAST_ANSWER).saturating_sub(started.elapsed());
+        Ok(timeout(left, work).await.map_err(|_| {
+            Failure::new(UNREACHABLE, format_args!("no ZooKeeper server answered within {wait:?}"))
+        })??)
+    }
+
+    async fn explain_wait(&self, client: &Client) -> Infallible {
+        if self.verbose || io::stderr().is_terminal() {
+            let holders = loop {
+                sleep(LONG_WAIT).await;
+                let locks = survey::at(client, &self.path).await.unwrap_or_default();
+                if let Some(holders) = locks.iter().find_map(survey::Lock::name_holders) {
+                    break holders;
+                }
+            };
+            say(format_args!("waiting for {}, held by {holders}", self.path));
+        }
+        std::future::pending().await
+    }
+
+    fn note(&self, message: std::fmt::Arguments<'_>) {
+        if self.verbose {
+            say(message);
+        }
+    }
+}
