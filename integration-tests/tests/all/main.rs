@@ -1,5 +1,6 @@
 //! The one test binary. Every test here runs against real servers.
 
+mod chaos;
 mod mutex;
 mod observability;
 mod support;
