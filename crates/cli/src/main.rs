@@ -14,6 +14,7 @@ mod status;
 mod survey;
 
 use std::process::ExitCode;
+use std::time::Instant;
 
 use clap::{CommandFactory, Parser};
 use nix::sys::signal::Signal;
@@ -21,8 +22,11 @@ use zookeeper_recipes::Client;
 
 use crate::args::{Action, Args};
 use crate::exit::{Exit, Failure, Result, USAGE};
+use crate::revoke::revoke;
+use crate::run::run;
 use crate::settings::Settings;
 use crate::signals::Signals;
+use crate::status::status;
 
 fn main() -> ExitCode {
     match job::run_if_helper().unwrap_or_else(act) {
@@ -50,11 +54,12 @@ fn act() -> Result<Exit> {
     };
     match action {
         Action::Run(args) => {
-            let builder = settings.builder()?;
-            block_on(run::run(&args, builder, Signals::catch()?))
+            let started = Instant::now();
+            let connect = args.in_time(started, settings.builder()?.connect());
+            connected(connect, async |client, signals| run(&args, client, started, signals).await)
         }
-        Action::Status(args) => connected(settings, async |c| status::status(&args, c).await),
-        Action::Revoke { path } => connected(settings, async |c| revoke::revoke(&path, c).await),
+        Action::Status(args) => briefly(settings, async |client| status(&args, client).await),
+        Action::Revoke { path } => briefly(settings, async |client| revoke(&path, client).await),
         Action::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Args::command(), "zklock", &mut script);
@@ -63,19 +68,34 @@ fn act() -> Result<Exit> {
     }
 }
 
-/// For work that makes no node, so that a signal may simply kill it.
-fn connected(settings: Settings, work: impl AsyncFnOnce(&Client) -> Result<Exit>) -> Result<Exit> {
-    block_on(async {
-        let client = settings.builder()?.connect().await?;
-        let result = work(&client).await;
-        client.close().await;
-        result
+/// For work that a signal may simply cancel.
+fn briefly(settings: Settings, work: impl AsyncFnOnce(&Client) -> Result<Exit>) -> Result<Exit> {
+    let builder = settings.builder()?;
+    connected(async { Ok(builder.connect().await?) }, async |client, signals| {
+        signals.or(work(client)).await.unwrap_or_else(Ok)
     })
 }
 
-fn block_on(work: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+/// Does `work` with a session, which is closed however the work ends.
+fn connected(
+    connect: impl Future<Output = Result<Client>>,
+    work: impl AsyncFnOnce(&Client, &mut Signals) -> Result<Exit>,
+) -> Result<Exit> {
+    let mut signals = Signals::catch()?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    runtime.map_err(Failure::cannot("start"))?.block_on(work)
+    let runtime = runtime.map_err(Failure::cannot("start"))?;
+    let result = runtime.block_on(async {
+        let client = match signals.or(connect).await {
+            Ok(client) => client?,
+            Err(exit) => return Ok(exit),
+        };
+        let result = work(&client, &mut signals).await;
+        client.close().await;
+        result
+    });
+    // A write that a signal has cancelled may still be waiting for its reader.
+    runtime.shutdown_background();
+    result
 }
 
 /// Property tests draw the same cases on every run.

@@ -2,11 +2,11 @@
 
 use std::convert::Infallible;
 use std::io::{self, IsTerminal};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{sleep, timeout};
 use zookeeper_recipes::{
-    Client, ClientBuilder, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock,
+    Client, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock,
     InterProcessSemaphore, LockGuard,
 };
 
@@ -22,18 +22,7 @@ const LAST_ANSWER: Duration = Duration::from_secs(3);
 /// A wait is explained once it has lasted this long.
 const LONG_WAIT: Duration = Duration::from_secs(1);
 
-pub(crate) async fn run(args: &Run, builder: ClientBuilder, mut signals: Signals) -> Result<Exit> {
-    let started = Instant::now();
-    let client = match signals.or(args.in_time(started, builder.connect())).await {
-        Ok(client) => client?,
-        Err(exit) => return Ok(exit),
-    };
-    let result = run_locked(args, &client, started, &mut signals).await;
-    client.close().await;
-    result
-}
-
-async fn run_locked(
+pub(crate) async fn run(
     args: &Run,
     client: &Client,
     started: Instant,
@@ -121,7 +110,7 @@ impl Run {
     }
 
     /// Keeps `work` within `--wait`, also when no server answers.
-    async fn in_time<T>(
+    pub(crate) async fn in_time<T>(
         &self,
         started: Instant,
         work: impl Future<Output = Result<T, Error>>,

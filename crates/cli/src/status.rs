@@ -16,7 +16,10 @@ const WIDEST_COLUMN: usize = 60;
 pub(crate) async fn status(args: &Status, client: &Client) -> Result<Exit> {
     let Survey { locks, denied } = survey::below(client, &args.path).await?;
     let now = SystemTime::now();
-    print(if args.json { json(&locks, now) } else { table(&locks, now) })?;
+    let text = if args.json { json(&locks, now) } else { table(&locks, now) };
+    // A pager may leave the write waiting, and signals must still be heard.
+    let printed = tokio::task::spawn_blocking(|| print(text)).await;
+    printed.map_err(Failure::cannot("write the output"))??;
     match denied.as_slice() {
         [] => Ok(Exit::SUCCESS),
         [first, ..] => Err(Failure::new(

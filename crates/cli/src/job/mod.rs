@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{kill, killpg};
 use nix::unistd::{Pid, getpgrp};
-use rustix::process::{WaitOptions, waitpid};
+use rustix::process::{WaitOptions, WaitStatus, waitpid};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::time::sleep;
 use zookeeper_recipes::Hold;
@@ -161,11 +161,7 @@ impl<'a> Job<'a> {
     }
 
     fn check_leader(&mut self) {
-        let leader = rustix::process::Pid::from_raw(self.leader.as_raw());
-        while self.exit.is_none()
-            && let Ok(Some((_, status))) =
-                waitpid(leader, WaitOptions::NOHANG | WaitOptions::UNTRACED)
-        {
+        while let Some(status) = self.news_of_leader() {
             if let Some(signal) = status.stopping_signal() {
                 self.on_stop(Signal::try_from(signal).unwrap_or(SIGSTOP));
                 continue;
@@ -178,6 +174,13 @@ impl<'a> Job<'a> {
                 had_terminal && !self.is_ending && self.exit == Some(Exit::INTERRUPTED);
             self.is_ending |= signal.is_some();
         }
+    }
+
+    /// This reaps it. `nix` cannot be used here, as it fails on a death by a real-time signal.
+    fn news_of_leader(&self) -> Option<WaitStatus> {
+        let leader = rustix::process::Pid::from_raw(self.leader.as_raw());
+        let options = WaitOptions::NOHANG | WaitOptions::UNTRACED;
+        self.exit.is_none().then(|| waitpid(leader, options).ok()?.map(|(_, status)| status))?
     }
 
     fn on_stop(&mut self, signal: Signal) {
@@ -211,15 +214,14 @@ impl<'a> Job<'a> {
             self.family.signal(SIGTERM);
             self.family.signal(SIGCONT);
         }
-        // The leader is reaped on the way, as it would otherwise keep its group in being.
-        let leader = rustix::process::Pid::from_raw(self.leader.as_raw());
         while !self.family.has_ended() {
             let time_left = self.watchdog.time_left();
             if time_left.is_zero() {
                 self.family.signal(SIGKILL);
             }
             sleep(if time_left.is_zero() { POLL } else { POLL.min(time_left) }).await;
-            let _ = waitpid(leader, WaitOptions::NOHANG);
+            // Until it is reaped, the leader keeps its group in being.
+            self.news_of_leader();
         }
     }
 }

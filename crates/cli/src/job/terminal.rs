@@ -8,10 +8,14 @@ use std::io::{self, IsTerminal};
 
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
+use super::family::Family;
+
 pub(super) struct Terminal {
     device: Option<File>,
     command: Pid,
     is_wanted: bool,
+    /// Whether we have lent it and not had it back. The command may have passed it on.
+    is_owed: bool,
 }
 
 /// Whether we are the job that the user of a terminal is waiting for.
@@ -22,7 +26,7 @@ pub(crate) fn in_foreground() -> bool {
 impl Terminal {
     pub(super) fn shared_with(command: Pid) -> Self {
         let is_wanted = io::stdin().is_terminal() && io::stdout().is_terminal();
-        Self { device: open(), command, is_wanted }
+        Self { device: open(), command, is_wanted, is_owed: false }
     }
 
     pub(super) fn is_lent(&self) -> bool {
@@ -30,8 +34,9 @@ impl Terminal {
     }
 
     /// Lends it if the command wants it and it is ours to lend. `false` if the command is left wanting.
-    pub(super) fn offer(&self) -> bool {
-        !self.is_wanted || self.is_lent() || self.pass(getpgrp(), self.command)
+    pub(super) fn offer(&mut self) -> bool {
+        self.is_owed |= self.is_wanted && self.pass(getpgrp(), self.command);
+        !self.is_wanted || self.is_lent()
     }
 
     /// The command has tried to use it. `false` if we are in the background ourselves.
@@ -41,14 +46,18 @@ impl Terminal {
     }
 
     /// Takes it back. `false` if the command did not have it.
-    pub(super) fn reclaim(&self) -> bool {
-        self.pass(self.command, getpgrp())
+    pub(super) fn reclaim(&mut self) -> bool {
+        let is_back = self.pass(self.command, getpgrp());
+        self.is_owed &= !is_back;
+        is_back
     }
 
-    /// Takes it back from any group that has ended, such as a job of an interactive shell that was killed.
-    pub(super) fn recover(&self) {
-        if let Some(holder) = self.device.as_ref().and_then(|device| tcgetpgrp(device).ok())
-            && (holder == self.command || super::Family::of(holder).has_ended())
+    /// Takes it back at the end, also from a job of an interactive shell that was killed.
+    pub(super) fn recover(&mut self) {
+        self.reclaim();
+        if self.is_owed
+            && let Some(holder) = self.device.as_ref().and_then(|device| tcgetpgrp(device).ok())
+            && Family::of(holder).has_ended()
         {
             self.pass(holder, getpgrp());
         }

@@ -70,6 +70,8 @@ pub(super) fn run(leader: Pid, _: ArgsOs) -> Result<Exit> {
     if !matches!(socket.read_timeout(), Ok(Some(_))) {
         return Err(helper::misuse());
     }
+    #[cfg(target_os = "linux")]
+    let _ = std::fs::write("/proc/self/comm", WATCHDOG);
     let mut frozen: Option<Family> = None;
     loop {
         match socket.read(&mut [0; 64]).map_err(|error| error.kind()) {

@@ -3,7 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
+use nix::sys::signal::Signal::*;
 use nix::sys::signal::kill;
 use zookeeper_testkit::eventually;
 
@@ -108,6 +108,32 @@ async fn background_children_keep_the_lock_unless_it_is_closed_to_them() {
 
 #[cfg(target_os = "linux")]
 #[tokio::test]
+async fn a_killed_watchdog_is_replaced() {
+    let world = World::new().await;
+    let mut run = world.run("", "echo $$; exec sleep 600");
+    let command = run.ids().await;
+    let watchdog = || {
+        let parent = format!(" {} ", run.id());
+        std::fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+            let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+            let (id, rest) = stat.split_once(" (lock-watchdog) S")?;
+            rest.starts_with(&parent).then(|| nix::unistd::Pid::from_raw(id.parse().unwrap()))
+        })
+    };
+    let mut first = None;
+    eventually("there is a watchdog", async || {
+        first = watchdog();
+        first.is_some()
+    })
+    .await;
+    kill(first.unwrap(), SIGKILL).unwrap();
+    eventually("there is another", async || watchdog().is_some_and(|id| Some(id) != first)).await;
+    run.signal(SIGKILL);
+    eventually("the command is killed", async || have_ended(&command)).await;
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
 async fn nothing_outlives_a_killed_zklock() {
     let world = World::new().await;
     // `timeout` founds a process group of its own.
@@ -116,6 +142,6 @@ async fn nothing_outlives_a_killed_zklock() {
     let mut run = world.run("", script);
     let family = run.ids().await;
     assert_eq!(family.len(), 3);
-    run.signal(nix::sys::signal::Signal::SIGKILL);
+    run.signal(SIGKILL);
     eventually("they are all killed", async || have_ended(&family)).await;
 }

@@ -41,6 +41,7 @@ async fn a_mistake_in_the_file_is_located_and_shows_no_password() {
         (b"session_timeout = 30", "session_timeout"),
         (b"[credentials]\npassword = \"31337", "line 2"),
         (b"[credentials]\npassword = 31337x", "line 2"),
+        (b"[credentials]\npassword = 31337", "password"),
         (b"\xff\xfeh\0", "UTF-8"),
         (&huge, "too large"),
     ] {

@@ -159,6 +159,21 @@ async fn a_job_that_lost_its_lock_while_suspended_never_runs_again() {
 }
 
 #[tokio::test]
+async fn a_loss_ends_the_jobs_of_an_interactive_shell_and_returns_the_terminal() {
+    let world = World::new().await;
+    let mut shell = Shell::start(&world).await;
+    let inner =
+        "PS1=inner: $ZKLOCK --session-timeout 8s run /lock -- bash --norc --noediting +o history";
+    shell.enter(&format!("({inner}; echo ended $?; read x; echo then $x)"), "inner:").await;
+    let job = shell.run_echo(r#"sh -c 'trap "" TERM HUP; echo "<$$>"; exec sleep 600'"#).await;
+    let node = world.nodes("/lock").await.remove(0);
+    world.client.delete(&format!("/lock/{node}")).await.unwrap();
+    shell.expect("ended 75").await;
+    assert!(have_ended(&job));
+    shell.enter("two", "then two").await;
+}
+
+#[tokio::test]
 async fn a_long_wait_names_the_holder_and_ctrl_c_ends_it() {
     let world = World::new().await;
     let _held = world.lock().await;
