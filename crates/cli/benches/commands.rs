@@ -16,7 +16,7 @@ async fn main() -> Result<()> {
     if !std::env::args().any(|argument| argument == "--bench") {
         return Ok(());
     }
-    let server = Server::builder().durable().start().await;
+    let server = Server::builder().durable(true).start().await;
     let hosts = server.connect_string();
     println!("{:<34}{:>6}{:>12}{:>12}", "zklock", "runs", "median", "slowest");
 
