@@ -1,6 +1,10 @@
 //! The one test binary. Every test here runs against real servers.
 
 mod chaos;
+mod loss;
 mod mutex;
 mod observability;
+mod quirks;
+mod scenarios;
+mod shortcuts;
 mod support;

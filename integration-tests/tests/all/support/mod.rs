@@ -2,6 +2,7 @@
 
 mod child;
 mod logs;
+pub(crate) mod stage;
 
 use std::time::Duration;
 
