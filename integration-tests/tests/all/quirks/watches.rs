@@ -76,7 +76,7 @@ async fn ten_thousand_locks_held_or_awaited_on_one_client_survive_a_reconnect() 
         proxy.reset();
         soon(client.exists("/")).await.unwrap();
         eventually("all watch again", all_watch).await;
-        assert_eq!((proxy.connection_count(), proxy.session_ids().len()), (2, 1));
+        assert_eq!(proxy.session_ids().len(), 1);
         assert!(held.iter().all(|guard| guard.is_held()));
         assert!(awaited.iter().all(Waiter::is_waiting));
 

@@ -5,8 +5,9 @@ use std::thread;
 
 use futures::future::try_join_all;
 use tokio::task::{block_in_place, yield_now};
+use zookeeper_testkit::eventually;
 
-use crate::support::stage::{LOCK, Waiter, alone, cycle, mutex, mutex_at, queue, take, work};
+use crate::support::stage::{LOCK, Waiter, alone, cycle, mutex, mutex_at, take, work};
 use crate::support::{World, soon};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
@@ -84,11 +85,14 @@ async fn a_hand_over_costs_the_same_few_requests_with_a_thousand_waiters() {
         let (client, proxy) = world.proxied().await;
         let mutex = mutex(&client).strict();
         let mut waiters = Vec::new();
-        for _ in 0..WAITERS {
-            waiters.push(Waiter::ask(&mutex).await);
+        while waiters.len() < WAITERS {
+            for _ in 0..WAITERS / 10 {
+                waiters.push(Waiter::ask(&mutex).await);
+            }
+            // Each client watches the holder's node, and each waiter its own.
+            let all_watch = async || world.server.watch_count().await == 2 + waiters.len();
+            eventually("all have queued", all_watch).await;
         }
-        world.await_nodes(LOCK, 1 + WAITERS).await;
-        world.await_own_watch(&queue(&world.witness).await[WAITERS]).await;
 
         work(&proxy);
         let events = proxy.event_count();
