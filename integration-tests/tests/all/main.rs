@@ -2,6 +2,7 @@
 
 mod chaos;
 mod loss;
+mod framework;
 mod mutex;
 mod observability;
 mod quirks;
