@@ -126,10 +126,13 @@ async fn the_largest_requests_that_are_accepted_work() {
     let (client, proxy) = World::new().await.proxied().await;
     let data = vec![7; MAX_REQUEST_BYTES - client.full_path("/a").unwrap().len()];
     let connections = proxy.connection_count();
-    let protected = client.create("/p", &data, CreateMode::Ephemeral.protected()).await.unwrap();
+    // Protection adds 40 bytes to the name.
+    let protected = client.create("/p", &data[40..], CreateMode::Ephemeral.protected());
+    let protected = protected.await.unwrap();
+    assert!(client.get(&protected).await.unwrap().0 == data[40..]);
     client.create("/a", &data, CreateMode::Ephemeral).await.unwrap();
     client.set("/a", &data).await.unwrap();
-    for read in client.get_many(&["/a".into(), protected, "/a".into()]).await.unwrap() {
+    for read in client.get_many(&vec!["/a".into(); 3]).await.unwrap() {
         assert!(read.unwrap().0 == data);
     }
     client.commit(Transaction::new().set("/a", &data[128..])).await.unwrap();

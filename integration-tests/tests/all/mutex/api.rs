@@ -121,3 +121,17 @@ async fn tokens_rise_across_tasks_processes_and_recreated_directories() {
     assert!(tokens.is_sorted_by(|a, b| a < b && a.to_string() < b.to_string()), "{tokens:?}");
     assert_eq!(tokens[0].to_string().parse(), Ok(tokens[0]));
 }
+
+/// A future that held several copies of its body would multiply at each level, and overflow the stack.
+#[tokio::test]
+async fn nested_with_locks_do_not_multiply_the_size_of_their_body() {
+    let (_world, mutex) = setup().await;
+    let body = |_| async {
+        let buffer = [1_u8; 16 * 1024];
+        tokio::task::yield_now().await;
+        buffer.len()
+    };
+    let nested = mutex.with_lock(|_| mutex.with_lock(|_| mutex.with_lock(body)));
+    assert!(size_of_val(&nested) < 4 * 16 * 1024, "{} bytes", size_of_val(&nested));
+    assert_eq!(nested.await, Ok(Ok(Ok(16 * 1024))));
+}

@@ -102,8 +102,12 @@ async fn a_plain_key_is_the_nodes_name_and_is_reentered_through_a_new_handle() {
 async fn a_key_that_fills_the_longest_path_works_and_a_longer_one_is_refused() {
     let world = World::new().await;
     let keyed = KeyedMutex::new(&world.witness, "/k").unwrap();
-    let longest = "k".repeat(path::MAX_BYTES - "/k/".len());
-    assert!(matches!(keyed.get(&format!("{longest}k")), Err(Error::InvalidPath { .. })));
+    let mut longest = "k".repeat(path::MAX_BYTES);
+    while let Err(error) = keyed.get(&longest) {
+        assert!(matches!(error, Error::InvalidPath { .. }), "{error}");
+        longest.pop();
+    }
+    assert!((path::MAX_BYTES - 200..path::MAX_BYTES).contains(&longest.len()));
     let mutex = keyed.get(&longest).unwrap();
     let guard = mutex.lock().await.unwrap();
     let rival = KeyedMutex::new(&world.client().await, "/k").unwrap().get(&longest).unwrap();

@@ -19,6 +19,7 @@ on_every_runtime!(
     children_of_streams_take_turns_however_late_they_ask,
     a_child_does_not_inherit_the_hold_of_a_finished_child,
     a_child_cannot_release_its_siblings_hold,
+    a_stream_and_the_code_around_it_are_rivals_outside_with_lock,
     all_that_is_outside_the_body_of_with_lock_waits,
     nested_holds_wait_for_a_with_lock_beside_them,
     a_with_lock_that_is_cancelled_admits_the_one_beside_it,
@@ -90,6 +91,17 @@ async fn a_child_cannot_release_its_siblings_hold() {
     children.push(mutex.release().boxed());
     assert!(matches!(children.next().await, Some(Err(Error::NotOwner { .. }))));
     assert!(mutex.is_acquired_in_this_process());
+}
+
+/// Nothing tells a task's own waker from that of a child of some other stream.
+async fn a_stream_and_the_code_around_it_are_rivals_outside_with_lock() {
+    let (_world, mutex) = setup().await;
+    let in_a_stream = || FuturesUnordered::from_iter([mutex.try_lock().boxed()]);
+    let around = mutex.lock().await.unwrap();
+    assert!(matches!(in_a_stream().next().await, Some(Ok(None))));
+    drop(around);
+    let _within = in_a_stream().next().await.unwrap().unwrap().unwrap();
+    assert!(mutex.try_lock().await.unwrap().is_none());
 }
 
 /// Runs `outside` in this task, once a `with_lock` beside it is in its body, and then cancels that.
