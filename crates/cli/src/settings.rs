@@ -96,6 +96,10 @@ fn read(path: &Path) -> io::Result<Config> {
     toml::from_str(&text).map_err(|error: toml::de::Error| {
         let start = error.span().map_or(0, |span| span.start);
         let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-        io::Error::other(format!("line {line}: {}", error.message()))
+        // Text pasted from a web page has spaces that TOML does not take, and that nobody can see.
+        let is_odd = |character: char| character.is_whitespace() && !character.is_ascii();
+        let has_odd = text.lines().nth(line - 1).is_some_and(|line| line.contains(is_odd));
+        let hint = if has_odd { "; the line has a no-break or other unusual space" } else { "" };
+        io::Error::other(format!("line {line}: {}{hint}", error.message()))
     })
 }

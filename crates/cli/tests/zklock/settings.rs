@@ -42,6 +42,7 @@ async fn a_mistake_in_the_file_is_located_and_shows_no_password() {
         (b"[credentials]\npassword = \"31337", "line 2"),
         (b"[credentials]\npassword = 31337x", "line 2"),
         (b"[credentials]\npassword = 31337", "password"),
+        ("namespace\u{a0}= 'a'".as_bytes(), "no-break"),
         (b"\xff\xfeh\0", "UTF-8"),
         (&huge, "too large"),
     ] {
