@@ -8,4 +8,5 @@ mod observability;
 mod quirks;
 mod scenarios;
 mod shortcuts;
+mod recipes;
 mod support;
