@@ -67,11 +67,10 @@ impl Drop for Seat {
         let (presence, done) = (self.presence.clone(), Arc::new(Signal::default()));
         VACATING.lock().unwrap().push((self.key.clone(), done.clone()));
         background::spawn(async move {
-            if let Err(error) = presence.withdraw().await {
-                tracing::error!(%error, "cannot delete a node, which stays until the session ends");
+            if presence.withdraw().await.is_ok() {
+                // If this fails, the next member to enter sweeps.
+                let _ = sweep(&presence.session, path::split(&presence.path).0).await;
             }
-            // If this fails, the next member to enter sweeps.
-            let _ = sweep(&presence.session, path::split(&presence.path).0).await;
             VACATING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
             done.raise();
         })

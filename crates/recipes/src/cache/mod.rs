@@ -99,7 +99,7 @@ impl Cache {
         let prefix = path::join(path, "");
         let below = self.mirror.store().starting_with(&prefix);
         let is_child = |name: &str| !name.is_empty() && !name.contains('/');
-        below.nodes().filter(|node| is_child(&node.path[prefix.len()..])).collect()
+        below.nodes_where(|path| is_child(&path[prefix.len()..]))
     }
 
     /// All nodes as they are at this moment, in the order of their paths.

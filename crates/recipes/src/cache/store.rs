@@ -12,10 +12,13 @@ use super::node::{CachedNode, Record};
 /// A page that grows past this is split, unless it has a single record.
 const PAGE_BYTES: usize = 2048;
 
+type Key = Box<[u8]>;
+type Page = Arc<[u8]>;
+
 pub(super) struct Store {
     root: Arc<str>,
     /// Each page is filed under its first key.
-    pages: BTreeMap<Box<[u8]>, Arc<[u8]>>,
+    pages: BTreeMap<Key, Page>,
     len: usize,
 }
 
@@ -23,7 +26,7 @@ pub(super) struct Store {
 pub(super) struct Snapshot {
     root: Arc<str>,
     prefix: Vec<u8>,
-    pages: Vec<Arc<[u8]>>,
+    pages: Vec<Page>,
 }
 
 impl Store {
@@ -67,8 +70,8 @@ impl Store {
         path.strip_prefix(&*self.root).map(str::as_bytes)
     }
 
-    #[expect(clippy::borrowed_box, reason = "it is what the map gives")]
-    fn page(&self, key: &[u8]) -> Option<(&Box<[u8]>, &Arc<[u8]>)> {
+    /// The page that has `key` if any does, after the key that it is filed under.
+    fn page(&self, key: &[u8]) -> Option<(&Key, &Page)> {
         self.pages.range::<[u8], _>((Unbounded, Included(key))).next_back()
     }
 
@@ -106,19 +109,27 @@ impl Store {
 }
 
 impl Snapshot {
-    pub(super) fn nodes(self) -> impl DoubleEndedIterator<Item = CachedNode> {
-        self.map(|record, root| record.unpack(root))
+    pub(super) fn nodes(self) -> impl Iterator<Item = CachedNode> {
+        self.pick(|record, root| Some(record.unpack(root)))
+    }
+
+    /// The nodes whose paths `wanted` accepts. The data of the others is not copied.
+    pub(super) fn nodes_where(self, wanted: impl Fn(&str) -> bool) -> Vec<CachedNode> {
+        self.pick(|record, root| wanted(&record.path(root)).then(|| record.unpack(root))).collect()
     }
 
     pub(super) fn paths(self) -> impl DoubleEndedIterator<Item = String> {
-        self.map(|record, root| record.path(root))
+        self.pick(|record, root| Some(record.path(root)))
     }
 
-    fn map<T>(self, f: fn(Record<'_>, &str) -> T) -> impl DoubleEndedIterator<Item = T> {
+    fn pick<T>(
+        self,
+        pick: impl Fn(Record<'_>, &str) -> Option<T>,
+    ) -> impl DoubleEndedIterator<Item = T> {
         let Self { root, prefix, pages } = self;
         pages.into_iter().flat_map(move |page| {
             let records = Record::all_in(&page).filter(|record| record.key.starts_with(&prefix));
-            records.map(|record| f(record, &root)).collect::<Vec<_>>()
+            records.filter_map(|record| pick(record, &root)).collect::<Vec<_>>()
         })
     }
 }

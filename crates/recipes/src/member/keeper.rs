@@ -91,8 +91,9 @@ impl Keeper {
                 continue;
             }
             let write = async {
-                if session.get(path).await?.0 != *data {
-                    session.set_if(path, &data, stat.version).await?;
+                let (found, now) = session.get(path).await?;
+                if now.czxid == stat.czxid && found != *data {
+                    session.set_if(path, &data, now.version).await?;
                 }
                 Ok(())
             };

@@ -56,8 +56,14 @@ impl Presence {
             }
             Ok(())
         };
-        // A session that has ended takes its node with it.
-        delete.await.or_else(|error| if session.has_ended() { Ok(()) } else { Err(error) })
+        match delete.await {
+            // A session that has ended takes its node with it.
+            Err(error) if !session.has_ended() => {
+                tracing::error!(%error, "cannot delete a node, which stays until the session ends");
+                Err(error)
+            }
+            _ => Ok(()),
+        }
     }
 
     fn owns(&self, stat: &Stat) -> bool {

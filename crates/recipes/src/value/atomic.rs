@@ -4,7 +4,6 @@ use super::AtomicChange;
 use super::change::Step;
 use super::combiner::Counter;
 use super::write::overwrite;
-use crate::nodes::catch_up;
 use crate::{Client, Error, Result};
 
 /// A counter that it shares with Curator's `DistributedAtomicLong`. A missing node reads as 0.
@@ -39,8 +38,7 @@ impl DistributedAtomicLong {
     /// # Errors
     /// [`Error::InvalidData`] if the node does not have eight bytes.
     pub async fn get(&self) -> Result<i64> {
-        catch_up(&self.0.client, self.path()).await?;
-        Ok(self.0.read().await?.0)
+        Ok(self.0.read_latest().await?.0)
     }
 
     /// Adds `delta`, at most once.

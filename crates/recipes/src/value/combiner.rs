@@ -40,8 +40,13 @@ impl Counter {
         Ok(Self { client: client.clone(), path: path.into(), key })
     }
 
-    /// The value, and the node's state if there is one.
-    pub(super) async fn read(&self) -> Result<(i64, Option<Stamp>)> {
+    /// The value and the node's state, from a server that has caught up with the others.
+    pub(super) async fn read_latest(&self) -> Result<(i64, Option<Stamp>)> {
+        catch_up(&self.client, &self.path).await?;
+        self.read().await
+    }
+
+    async fn read(&self) -> Result<(i64, Option<Stamp>)> {
         let Some((data, stat)) = existing(self.client.get(&self.path).await)? else {
             return Ok((0, None));
         };
@@ -104,16 +109,17 @@ impl Counter {
 
     /// Gives the value that `batch` was applied to, or `None` if nothing was and it should be tried again.
     async fn attempt(&self, batch: &mut Vec<Call>) -> Result<Option<i64>> {
-        let compares = batch.iter().any(|call| matches!(call.step, Step::CompareAndSet { .. }));
+        let steps: Vec<_> = batch.iter().map(|call| call.step).collect();
+        let keep = |value| steps.iter().all(|step| step.keeps(value));
         let read = async {
-            // A comparison that fails writes nothing, so no version check would expose a stale reading.
-            if compares {
-                catch_up(&self.client, &self.path).await?;
+            match self.read().await? {
+                // Nothing would be written, so no version check would expose a stale reading.
+                (value, _) if keep(value) => self.read_latest().await,
+                reading => Ok(reading),
             }
-            self.read().await
         };
         let Some((before, stamp)) = for_callers(batch, read).await? else { return Ok(None) };
-        if batch.iter().all(|call| call.step.keeps(before)) {
+        if keep(before) {
             return Ok(Some(before));
         }
         let Some(stamp) = stamp else {

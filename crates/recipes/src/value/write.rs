@@ -60,20 +60,19 @@ pub(super) async fn replace(
     }
 }
 
-/// Writes `data` whatever the node has, at most once. It goes by version, so that a request which never
-/// arrived can be told from one that did.
+/// Writes `data` whatever the node has, at most once. It takes no version, so it cannot lose a race.
 pub(super) async fn overwrite(client: &Client, path: &str, data: &[u8]) -> Result<Stamp> {
+    let (_, before) = client.get(path).await?;
     loop {
-        let (_, stat) = client.get(path).await?;
-        match replace(client, path, (&stat).into(), data).await {
-            Ok(Some(written)) => return Ok(written),
-            Ok(None) => {}
-            Err(doubt @ Error::OutcomeUnknown { .. }) if client.state().is_connected() => {
-                // Whoever wrote it, the node has what was asked for.
-                let found = client.get(path).await.ok().filter(|(found, _)| found == data);
-                return found.map(|(_, stat)| (&stat).into()).ok_or(doubt);
-            }
-            Err(error) => return Err(error),
+        let doubt = match client.set(path, data).await {
+            Err(doubt @ Error::OutcomeUnknown { .. }) => doubt,
+            written => return Ok((&written?).into()),
+        };
+        match client.get(path).await {
+            // Whoever wrote it, the node has what was asked for.
+            Ok((found, now)) if found == data => return Ok((&now).into()),
+            Ok((_, now)) if now.mzxid == before.mzxid => {}
+            _ => return Err(doubt),
         }
     }
 }

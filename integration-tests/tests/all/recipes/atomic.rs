@@ -121,6 +121,21 @@ async fn a_value_of_the_wrong_length_or_at_the_limit_is_left_as_it_is() {
 }
 
 #[tokio::test]
+async fn setting_wins_over_a_write_that_comes_between() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    counter(&world.witness).set(1).await.unwrap();
+    let (n, trap) = (counter(&client), proxy.hold_request(writes));
+    let (set, ()) = tokio::join!(n.set(0), async {
+        trap.sprung().await;
+        counter(&world.witness).increment().await.unwrap();
+        trap.release();
+    });
+    assert_eq!((set, n.get().await), (Ok(()), Ok(0)));
+    assert_eq!(proxy.requests().iter().filter(|request| writes(request)).count(), 1);
+}
+
+#[tokio::test]
 async fn a_comparison_that_loses_a_race_to_the_same_value_still_succeeds() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;

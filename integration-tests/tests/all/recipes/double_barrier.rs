@@ -66,6 +66,7 @@ async fn a_member_that_reconnects_or_gets_a_new_session_counts_once() {
     listed.sprung().await;
     drop(listed);
     proxy.expire_sessions().await;
+    world.await_nodes(PATH, 1).await;
     await_watches(&world, 2).await;
     let [name] = &world.nodes(PATH).await[..] else { panic!("there is not just one node") };
 
@@ -86,6 +87,7 @@ async fn a_member_that_timed_out_no_longer_counts() {
     for _ in 0..3 {
         assert!(!member.enter_timeout(SHORT).await.unwrap());
     }
+    client.sync().await.unwrap();
     world.await_nodes(PATH, 0).await;
     assert!(!self::member(&world.witness, 2).enter_timeout(SHORT).await.unwrap());
     assert!(matches!(member.leave().await, Err(Error::NotOwner { .. })));

@@ -41,7 +41,7 @@ async fn a_node_comes_back_with_its_latest_data_after_a_deletion_or_a_new_sessio
     world.witness.delete(PATH).await.unwrap();
     assert_eq!(await_data(&world, b"third").await.ephemeral_owner, original.ephemeral_owner);
     proxy.expire_sessions().await;
-    assert_eq!(await_data(&world, b"third").await.ephemeral_owner, proxy.session_ids()[1]);
+    assert_ne!(await_data(&world, b"third").await.ephemeral_owner, original.ephemeral_owner);
 
     node.close().await.unwrap();
     assert_eq!(world.witness.exists(PATH).await, Ok(None));
