@@ -58,7 +58,6 @@ impl Contender {
             (Self::Go | Self::Kazoo | Self::Bare, Recipe::Mutex) => workload.nested == 0,
             (_, Recipe::Mutex) => true,
             (_, Recipe::Node(_)) => matches!(self, Self::Ours | Self::Bare),
-            (_, Recipe::Counter | Recipe::Cache) => self == Self::Curator,
             _ => matches!(self, Self::Ours | Self::Curator),
         }
     }

@@ -1,14 +1,15 @@
 //! The cycles of this library.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, ensure};
 use zookeeper_recipes::{
-    Client, CreateMode, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
-    InterProcessReadWriteLock, InterProcessSemaphore, LeaderLatch, LeaderSelector,
+    Cache, Client, CreateMode, DistributedAtomicLong, Error, InterProcessLock,
+    InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore,
+    LeaderLatch, LeaderSelector, background,
 };
 
 use super::{Library, Stopwatch, time_operation};
 use crate::contender::Contender;
-use crate::heap::count_allocations;
+use crate::heap::{Meter, count_allocations};
 use crate::workload::{Operation, PAYLOAD, Recipe, Workload};
 
 #[derive(Clone)]
@@ -24,6 +25,8 @@ pub(crate) enum Handle {
     MultiLock(InterProcessMultiLock),
     Latch(String),
     Selector(LeaderSelector),
+    Counter(DistributedAtomicLong),
+    Cache { path: String, nodes: usize },
     Node(Operation, String),
 }
 
@@ -56,8 +59,9 @@ impl Library for Ours {
             }
             Recipe::Latch => Handle::Latch(path),
             Recipe::Selector => Handle::Selector(LeaderSelector::new(client, &path, "bench")?),
+            Recipe::Counter => Handle::Counter(DistributedAtomicLong::new(client, &path)?),
+            Recipe::Cache => Handle::Cache { path, nodes: workload.nodes },
             Recipe::Node(operation) => Handle::Node(operation, path),
-            other @ (Recipe::Counter | Recipe::Cache) => bail!("no cycle is written for {other:?}"),
         })
     }
 
@@ -91,6 +95,11 @@ impl Library for Ours {
                 latch.resign().await?;
             }
             Handle::Selector(selector) => selector.lead(|_| watch.hold()).await?,
+            Handle::Counter(counter) => {
+                watch.cycle.outcome = counter.increment().await?.after.try_into()?;
+                watch.hold().await;
+            }
+            Handle::Cache { path, nodes } => self.load(path, *nodes, watch).await?,
             Handle::Node(operation, path) => time_operation(self, *operation, path, watch).await?,
         }
         Ok(())
@@ -116,6 +125,23 @@ impl Library for Ours {
 }
 
 impl Ours {
+    /// Times a cache's first load, and weighs what it keeps.
+    async fn load(&self, path: &str, nodes: usize, watch: &mut Stopwatch) -> Result<()> {
+        let meter = Meter::start();
+        let cache = Cache::of_tree(&self.client, path)?;
+        cache.loaded().await?;
+        watch.hold().await;
+        watch.cycle.outcome = meter.growth() as u64;
+        ensure!(cache.len() == nodes, "cached {} of {nodes} nodes", cache.len());
+
+        // The cache is freed on the library's thread, which must not count in the next load's favour.
+        let mut events = cache.events();
+        drop(cache);
+        while events.next().await.is_some() {}
+        background::spawn(async {}).await;
+        Ok(())
+    }
+
     async fn locked<T>(
         &self,
         mutex: &InterProcessMutex,
