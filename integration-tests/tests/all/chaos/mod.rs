@@ -22,9 +22,6 @@ use crate::support::role;
 
 const NAMESPACE: &str = "chaos";
 
-/// A longer run is made of more rounds, so it needs no more memory or disk than a short one.
-const ROUND: Duration = Duration::from_secs(60);
-
 /// How long anything that must happen may take.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -39,33 +36,40 @@ fn every_lock_keeps_its_promises_through_every_fault() {
     if let Some(role) = role() {
         return traffic::run(&role);
     }
-    let (minutes, first_seed) = (setting("CHAOS_MINUTES", 1), setting("CHAOS_SEED", 2181));
-    let (setup, mut tally) = (setup(), Tally::default());
-    for seed in (0..minutes).map(|round| first_seed.wrapping_add(round)) {
-        // Said first, and removed last, so that both outlive a failure of any kind.
-        let directory = new_directory(seed);
-        println!("seed {seed}: the history is in {}", directory.display());
-        let history = Runtime::new().unwrap().block_on(async {
-            let mut round = Round::start(&setup, seed, &directory).await;
-            let (mut steps, end) = (faults::steps(seed, &setup), Instant::now() + ROUND);
-            while round.recover().await && Instant::now() < end {
-                round.suffer(&steps.next().unwrap()).await;
-            }
-            round.finish().await
-        });
-        tally.add(&history);
-        let violations = check(&setup, &history);
-        assert!(
-            violations.is_empty(),
-            "\n{tally}violations: {}, which begin {:#?}\nThe history is in {}. \
-             Repeat the schedule with `scripts/chaos 1 {seed}`.",
-            violations.len(),
-            &violations[..violations.len().min(5)],
-            directory.display(),
-        );
-        std::fs::remove_dir_all(directory).unwrap();
+    let (minutes, mut seed) = (setting("CHAOS_MINUTES", 1), setting("CHAOS_SEED", 2181));
+    let (started, mut tally) = (Instant::now(), Tally::default());
+    // A longer run is made of more rounds, so it needs no more memory or disk than a short one.
+    while (started.elapsed().as_secs() + 30) / 60 < minutes {
+        play_round(seed, &mut tally);
+        seed = seed.wrapping_add(1);
     }
-    println!("\n{tally}{:26}{:>8}", "violations", 0);
+    println!("\n{tally}");
+}
+
+fn play_round(seed: u64, tally: &mut Tally) {
+    // Named first and removed last, so that it outlives a failure of any kind.
+    let (setup, directory) = (setup(), new_directory(seed));
+    println!("seed {seed}: the history is in {}", directory.display());
+    let history = Runtime::new().unwrap().block_on(async {
+        let mut round = Round::start(&setup, seed, &directory).await;
+        let mut steps = faults::steps(seed, &setup);
+        while round.recover().await
+            && let Some(step) = steps.next()
+        {
+            round.suffer(&step).await;
+        }
+        round.finish().await
+    });
+    let violations = check(&setup, &history);
+    tally.add(&history, &violations);
+    assert!(
+        violations.is_empty(),
+        "the first violations: {:#?}\n\n{tally}\nThe history is in {}. \
+         Repeat the schedule with `scripts/chaos 1 {seed}`.",
+        &violations[..violations.len().min(5)],
+        directory.display(),
+    );
+    std::fs::remove_dir_all(directory).unwrap();
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::checker::grants;
+use super::checker::{Violation, grants};
 use super::history::Event;
 
 /// Counts by heading and kind.
@@ -11,7 +11,11 @@ use super::history::Event;
 pub(super) struct Tally(BTreeMap<&'static str, BTreeMap<String, usize>>);
 
 impl Tally {
-    pub(super) fn add(&mut self, history: &[Event]) {
+    pub(super) fn add(&mut self, history: &[Event], violations: &[Violation]) {
+        self.0.entry("violations").or_default();
+        for violation in violations {
+            self.count("violations", violation);
+        }
         for grant in grants(history) {
             self.count("grants", grant.recipe);
         }
@@ -26,8 +30,10 @@ impl Tally {
         }
     }
 
+    /// Counts under the name of an enum's variant.
     fn count(&mut self, heading: &'static str, kind: impl fmt::Debug) {
-        *self.0.entry(heading).or_default().entry(format!("{kind:?}")).or_default() += 1;
+        let name = format!("{kind:?}").chars().take_while(char::is_ascii_alphabetic).collect();
+        *self.0.entry(heading).or_default().entry(name).or_default() += 1;
     }
 }
 

@@ -31,18 +31,20 @@ pub(in crate::chaos) struct Blow {
     pub(in crate::chaos) length: Duration,
 }
 
-/// Endless steps, each of faults that strike together: two processes, and every other time the servers.
+/// The steps of a round, which take about a minute and include every kind of fault. In each, two processes
+/// are struck together, and two times in three the servers as well.
 ///
-/// The servers are often spared because a new leader gives every session a fresh timeout, and it takes
+/// The servers are sometimes spared because a new leader gives every session a fresh timeout, and it takes
 /// sessions that expire to test a lease.
 pub(in crate::chaos) fn steps(seed: u64, setup: &Setup) -> impl Iterator<Item = Vec<Blow>> + use<> {
     let Setup { processes, session_timeout, .. } = *setup;
     let mut rng = Rng::with_seed(seed);
     let (mut servers, mut clients) = (deal(rng.fork(), &OF_SERVERS), deal(rng.fork(), &OF_CLIENTS));
-    (0..).map(move |step| {
+    (0..OF_CLIENTS.len()).map(move |step| {
         let first = rng.usize(..processes);
         let victims = [first, (first + rng.usize(1..processes)) % processes, rng.usize(..2)];
-        let kinds = clients.by_ref().take(2).chain(servers.by_ref().take(step % 2));
+        let kinds =
+            clients.by_ref().take(2).chain(servers.by_ref().take(usize::from(step % 3 > 0)));
         let blow = |(kind, victim)| {
             // In hundredths of the timeout: the lease survives, the lease may end, the session expires.
             let range = [2..30, 30..110, 110..150, 110..190][rng.usize(..4)].clone();
@@ -53,7 +55,7 @@ pub(in crate::chaos) fn steps(seed: u64, setup: &Setup) -> impl Iterator<Item = 
     })
 }
 
-/// Deals shuffled packs, so that even a short run meets many kinds.
+/// Deals shuffled packs, so that no kind is left out.
 fn deal(mut rng: Rng, kinds: &'static [Fault]) -> impl Iterator<Item = Fault> {
     let pack = move || {
         let mut pack = kinds.to_vec();
@@ -64,8 +66,8 @@ fn deal(mut rng: Rng, kinds: &'static [Fault]) -> impl Iterator<Item = Fault> {
 }
 
 #[test]
-fn a_seed_fixes_a_schedule_that_has_every_fault_within_twelve_steps() {
-    let schedule = |seed| steps(seed, &crate::chaos::setup()).take(12).collect::<Vec<_>>();
+fn a_seed_fixes_a_schedule_that_has_every_fault() {
+    let schedule = |seed| steps(seed, &crate::chaos::setup()).collect::<Vec<_>>();
     for seed in 0..50 {
         let steps = schedule(seed);
         assert_eq!(steps, schedule(seed));

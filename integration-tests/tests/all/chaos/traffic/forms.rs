@@ -207,7 +207,7 @@ impl Turn<'_> {
     async fn broken(&mut self) -> Result<()> {
         let guard = InterProcessMutex::new(&self.process.client, BROKEN)?.lock_owned().await?;
         let evidence = Evidence { tokens: vec![(BROKEN.into(), "0".into())], is_held: &|| true };
-        let section = self.outstay_faults(&evidence);
+        let section = self.update_fenced(&evidence, self.outstay_faults());
         self.observe(&evidence, Mode::Exclusive, section).await;
         guard.unlock().await
     }

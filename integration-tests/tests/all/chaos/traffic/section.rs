@@ -65,11 +65,17 @@ impl Turn<'_> {
         let evidence = Evidence { tokens, is_held: &|| hold.is_held() };
         let pause = Duration::from_millis(self.rng.u64(..6));
         let (is_long, choice) = (is_election(self.recipe) || self.one_in(60), self.rng.u8(..4));
+        let meanwhile = async {
+            if is_long {
+                self.outstay_faults().await;
+            }
+        };
         let work = async {
             match (mode, choice) {
-                (Mode::Exclusive, _) if is_long => self.outstay_faults(&evidence).await,
-                (Mode::Exclusive, 0) => self.update_guarded(hold, &evidence.tokens[0].0).await?,
-                (Mode::Exclusive, 1) => self.update_fenced(&evidence, async {}).await,
+                (Mode::Exclusive, 0) => self.update_guarded(hold, meanwhile).await?,
+                (Mode::Exclusive, _) if is_long || choice == 1 => {
+                    self.update_fenced(&evidence, meanwhile).await
+                }
                 (_, 2) => self.reach_quorum().await,
                 (Mode::Exclusive, _) => sleep(pause).await,
                 // Long enough for shared holds to fill the lock.
@@ -101,13 +107,10 @@ impl Turn<'_> {
     }
 
     /// A holder that let go soon after it was cut off would never test its lease. This one stays until the
-    /// fault is over, and then writes what it read before.
-    pub(super) async fn outstay_faults(&self, evidence: &Evidence<'_>) {
-        let stay = async {
-            sleep(TERM).await;
-            self.reach_quorum().await;
-        };
-        self.update_fenced(evidence, stay).await;
+    /// fault is over.
+    pub(super) async fn outstay_faults(&self) {
+        sleep(TERM).await;
+        self.reach_quorum().await;
     }
 
     async fn reach_quorum(&self) {
@@ -116,7 +119,11 @@ impl Turn<'_> {
         }
     }
 
-    async fn update_fenced(&self, evidence: &Evidence<'_>, meanwhile: impl Future<Output = ()>) {
+    pub(super) async fn update_fenced(
+        &self,
+        evidence: &Evidence<'_>,
+        meanwhile: impl Future<Output = ()>,
+    ) {
         let (path, token) = &evidence.tokens[0];
         let access = async |write| {
             let access = Access { path: path.clone(), token: token.clone(), write };
@@ -131,10 +138,12 @@ impl Turn<'_> {
     }
 
     /// The write names no version, so only the guard stands between it and a lost update.
-    async fn update_guarded(&self, hold: &Hold, path: &str) -> Result<()> {
+    async fn update_guarded(&self, hold: &Hold, meanwhile: impl Future<Output = ()>) -> Result<()> {
+        let (path, _) = hold.tokens().next().unwrap();
         let node = counter_node(path);
         let (bytes, _) = self.process.client.get(&node).await?;
         let value = u64::from_be_bytes(bytes.try_into().unwrap()) + 1;
+        meanwhile.await;
         let stored = match hold.commit(Transaction::new().set(&node, &value.to_be_bytes())).await {
             Err(Error::LockLost { .. }) => None,
             result => result.map(|_| Some(value))?,
