@@ -102,3 +102,20 @@ pub enum Error {
     #[error("cannot take the write lock {path:?} while holding its read lock")]
     Upgrade { path: String },
 }
+
+impl Error {
+    /// The same error from a create, with its path changed to `to` if it is `from`.
+    pub(crate) fn renamed(mut self, from: &str, to: &str) -> Self {
+        if let Self::NoNode { path }
+        | Self::NoAuth { path }
+        | Self::Refused { path, .. }
+        | Self::TooLarge { path, .. }
+        | Self::ConnectionLoss { path, .. }
+        | Self::OutcomeUnknown { path, .. } = &mut self
+            && path == from
+        {
+            *path = to.into();
+        }
+        self
+    }
+}

@@ -13,7 +13,12 @@ pub const MAX_BYTES: usize = 64 * 1024;
 /// # Errors
 /// [`Error::InvalidPath`], which says what is wrong.
 pub fn validate(path: &str) -> Result<()> {
-    flaw(path).map_or(Ok(()), |reason| Err(Error::InvalidPath { path: shortened(path), reason }))
+    validate_within(path, MAX_BYTES)
+}
+
+pub(crate) fn validate_within(path: &str, limit: usize) -> Result<()> {
+    flaw(path, limit)
+        .map_or(Ok(()), |reason| Err(Error::InvalidPath { path: shortened(path), reason }))
 }
 
 /// The path of `parent`'s child `name`.
@@ -69,7 +74,7 @@ pub(crate) fn prefix(text: &str) -> Result<String, String> {
         "" => Ok(String::new()),
         inner => {
             let prefix = format!("/{inner}");
-            flaw(&prefix).map_or(Ok(prefix), Err)
+            flaw(&prefix, MAX_BYTES).map_or(Ok(prefix), Err)
         }
     }
 }
@@ -79,9 +84,9 @@ pub(crate) fn trimmed(text: &str) -> &str {
     text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
 }
 
-fn flaw(path: &str) -> Option<String> {
-    if path.len() > MAX_BYTES {
-        return Some(format!("it has {} bytes, and the limit is {MAX_BYTES}", path.len()));
+fn flaw(path: &str, limit: usize) -> Option<String> {
+    if path.len() > limit {
+        return Some(format!("it has {} bytes, and the limit is {limit}", path.len()));
     }
     if let Some(c) = path.chars().find(|&c| is_forbidden(c)) {
         return Some(format!("ZooKeeper forbids the character {c:?}"));

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
@@ -100,8 +100,9 @@ impl Hold {
     }
 
     /// Runs `body` for as long as the lock is held.
-    pub(crate) async fn supervise<T>(&self, body: impl Future<Output = T>) -> Result<T> {
-        let (mut body, mut lost) = (pin!(body), pin!(self.lost()));
+    pub(crate) async fn supervise<F: Future>(&self, mut body: Pin<&mut F>) -> Result<F::Output> {
+        // Made only for a body that waits, so that neither a quick body nor a waiting task pays for it.
+        let mut lost = None;
         poll_fn(|cx| {
             loop {
                 // After a pause, the clock knows before any signal does. The body must not run a step more.
@@ -109,7 +110,9 @@ impl Hold {
                 if let Poll::Ready(value) = body.as_mut().poll(cx) {
                     return Poll::Ready(Ok(value));
                 }
-                std::task::ready!(lost.as_mut().poll(cx));
+                std::task::ready!(
+                    lost.get_or_insert_with(|| Box::pin(self.lost())).as_mut().poll(cx)
+                );
             }
         })
         .await
@@ -145,10 +148,6 @@ impl Grant {
     #[inline]
     pub(crate) fn is_held(&self) -> bool {
         !self.released.is_raised() && self.claim.is_valid()
-    }
-
-    pub(crate) fn is_released(&self) -> bool {
-        self.released.is_raised()
     }
 
     #[inline]

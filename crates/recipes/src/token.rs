@@ -3,7 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-/// A number that is greater for each later grant of a lock.
+/// A number that is greater for each later grant of a lock. Holders that may be in together, as readers
+/// may, get distinct tokens in no promised order.
 ///
 /// Send it with every write, and have the store refuse a token below the greatest it has seen. That stops
 /// a holder which was paused between checking its hold and writing.

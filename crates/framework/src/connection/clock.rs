@@ -1,19 +1,24 @@
-//! The clock that leases are read from.
+//! The clock that leases are read from. Unlike `Instant` on Unix, it runs on while the machine sleeps, as
+//! the server's does.
 
 use std::time::Duration;
 
 /// Nanoseconds from a fixed point in the past.
 pub(super) type Moment = u64;
 
-/// Unlike `Instant`, this clock runs on while the machine is suspended, as the server's does.
-#[cfg(target_os = "linux")]
+#[cfg(unix)]
 #[inline]
 pub(super) fn now() -> Moment {
-    let time = rustix::time::clock_gettime(rustix::time::ClockId::Boottime);
+    #[cfg(target_os = "linux")]
+    use rustix::time::ClockId::Boottime as CLOCK;
+    #[cfg(not(target_os = "linux"))]
+    use rustix::time::ClockId::Monotonic as CLOCK;
+
+    let time = rustix::time::clock_gettime(CLOCK);
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-#[cfg(not(target_os = "linux"))]
+#[cfg(not(unix))]
 pub(super) fn now() -> Moment {
     static START: std::sync::LazyLock<std::time::Instant> =
         std::sync::LazyLock::new(std::time::Instant::now);

@@ -40,6 +40,16 @@ impl Link {
         self.batcher.close();
     }
 
+    /// The crate fails the requests in flight a moment before the supervisor can cut the link. Their
+    /// retries must not be spent on it.
+    pub(super) fn is_up(&self) -> bool {
+        self.client
+            .read()
+            .unwrap()
+            .as_ref()
+            .is_some_and(|zk| zk.state() == zk::SessionState::SyncConnected)
+    }
+
     /// Calls `f` unless the link is cut, and keeps it from being cut meanwhile.
     pub(crate) fn while_up<T>(&self, f: impl FnOnce() -> T) -> Option<T> {
         self.client.read().unwrap().as_ref().map(|_| f())
@@ -177,9 +187,9 @@ impl Link {
 
     async fn touch(&self) -> Result<()> {
         let sent = clock::now();
-        self.read(&NodePath::top(), |zk| async move { zk.sync("/").await })
-            .await
-            .map(|()| self.session.touch(sent))
+        self.read(&NodePath::top(), |zk| async move { zk.sync("/").await }).await?;
+        self.session.touch(sent);
+        Ok(())
     }
 
     /// Sends batches and heartbeats, and resolves when a heartbeat fails. The crate's own state cannot be

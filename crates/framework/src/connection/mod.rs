@@ -4,6 +4,7 @@
 
 mod batch;
 mod clock;
+mod contact;
 mod dial;
 mod fault;
 mod lease;
@@ -15,7 +16,7 @@ mod vitals;
 mod wire;
 
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{mpsc, watch};
 
@@ -27,6 +28,7 @@ pub use self::vitals::LeaseKeeper;
 pub(crate) use self::vitals::Vitals;
 use crate::background::{self, Signal};
 use crate::builder::Settings;
+use crate::session::Made;
 use crate::{Error, Result};
 
 /// What the supervisor has published, for everyone else to read and wait on.
@@ -37,6 +39,8 @@ pub(crate) struct Connection {
     /// Whether the last lock directory that was new to this client had to be made. The next is taken to
     /// be like it, which saves a request when the guess is right.
     pub(crate) directories_are_new: AtomicBool,
+    /// Directories that are about to be deleted.
+    pub(crate) untidy: Mutex<Vec<Made>>,
     status: watch::Sender<Status>,
     failure: OnceLock<Error>,
 }
@@ -56,6 +60,7 @@ impl Connection {
             closing: Signal::default(),
             closed: Signal::default(),
             directories_are_new: AtomicBool::new(true),
+            untidy: Mutex::default(),
             status: watch::Sender::new(status),
             failure: OnceLock::new(),
         });
@@ -86,7 +91,7 @@ impl Connection {
     }
 
     pub(crate) fn link(&self) -> Option<Arc<Link>> {
-        self.status.borrow().link.clone()
+        self.status.borrow().link.clone().filter(|link| link.is_up())
     }
 
     /// Waits for a link: of `session` if one is given, or else of any.
@@ -103,7 +108,7 @@ impl Connection {
                     return Err(self.refusal(path));
                 } else if session.is_some_and(|session| session.ended.is_raised()) {
                     return Err(Error::SessionExpired { path: path.into() });
-                } else if let Some(link) = &status.link {
+                } else if let Some(link) = status.link.as_ref().filter(|link| link.is_up()) {
                     return Ok(link.clone());
                 }
             }

@@ -34,12 +34,19 @@ pub(super) async fn run(connection: Arc<Connection>) {
 async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
     let Connection { settings, closing, .. } = connection;
     let mut state = ConnectionState::Connected;
+    let mut abandoned: Option<Arc<Vitals>> = None;
     loop {
         let (wire, client) = match closing.or(dial(settings, None, Duration::MAX)).await {
             Some(Ok(dialed)) => dialed,
             Some(Err(Break::Rejected(error))) => return Err(error),
             Some(Err(_)) | None => return Ok(()),
         };
+        // Servers that were down themselves give every session a full timeout more, and its nodes would
+        // block everyone for that long. It is ended only now that a server has answered: where only the
+        // replies are lost, each attempt would keep it alive.
+        if let Some(old) = abandoned.take() {
+            timeout(old.grace(), hang_up(settings, &old, None)).await;
+        }
         let session =
             Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
         let mut line = Some(Line::new(connection, &session, wire, client));
@@ -72,11 +79,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
                 connection.publish(ConnectionState::Lost, None);
             }
         }
-        if matches!(ending, Ending::Abandoned) {
-            // Servers that were down themselves give every session a full timeout more. Its nodes would
-            // block everyone for that long, this client included.
-            closing.or(hang_up(settings, &session, None)).await;
-        }
+        abandoned = matches!(ending, Ending::Abandoned).then_some(session);
         state = ConnectionState::Reconnected;
     }
 }
@@ -96,6 +99,7 @@ struct Line {
 
 impl Line {
     fn new(connection: &Connection, session: &Arc<Vitals>, wire: Wire, client: zk::Client) -> Self {
+        session.attach(wire.dialed);
         Self {
             link: Arc::new(Link::new(client, session.clone(), connection.settings.clone())),
             wire: Some(wire),

@@ -1,15 +1,15 @@
 //! What is known of one session's health, and the timing that follows from it.
 //!
-//! With T the session timeout: when a write sent at `s` commits, the leader has heard of the session no
-//! earlier than `s - T/4`, since followers report activity every half tick and T is at least two ticks.
-//! So nobody else is granted before `s + 3T/4`, and a lease to `s + 8T/15` leaves over T/5 of warning.
-//! It is renewed when it is about T/20 old, which leaves room to sit out T/3 and then reconnect.
+//! With T the session timeout: a committed write that is worth `s` (see `contact`) shows that the leader
+//! has heard of the session no earlier than `s - T/4`. So nobody else is granted before `s + 3T/4`, and a
+//! lease to `s + 8T/15` leaves over T/5 of warning. It is renewed when it is about T/20 old, which leaves
+//! room to sit out T/3 and then reconnect.
 //!
 //! Only a write proves this. A follower without a quorum answers pings and reads, and a leader that is
 //! cut off answers `sync` too.
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -18,6 +18,7 @@ use zookeeper_client::SessionInfo;
 
 use super::Lease;
 use super::clock::{self, Moment};
+use super::contact::Contact;
 use crate::background::{Signal, sleep};
 
 pub(crate) struct Vitals {
@@ -27,10 +28,7 @@ pub(crate) struct Vitals {
     pub(crate) ended: Signal,
     /// `None` once there are to be no more.
     lease: Mutex<Option<Lease>>,
-    /// When the last write that committed was sent.
-    proved: AtomicU64,
-    /// When the last answered write or heartbeat was sent.
-    heard: AtomicU64,
+    contact: Mutex<Contact>,
     keepers: AtomicUsize,
     unkept: Notify,
 }
@@ -50,9 +48,8 @@ impl Vitals {
             info,
             timeout,
             ended: Signal::default(),
-            lease: Mutex::new(Some(Lease::new(lease_end(sent, timeout)))),
-            proved: AtomicU64::new(sent),
-            heard: AtomicU64::new(sent),
+            lease: Mutex::new(Some(Lease::new(clock::after(sent, lease_length(timeout))))),
+            contact: Mutex::new(Contact::new(timeout, sent)),
             keepers: AtomicUsize::new(0),
             unkept: Notify::new(),
         }
@@ -64,46 +61,55 @@ impl Vitals {
     }
 
     /// How often to ask whether a heartbeat is due.
-    pub(super) fn tick(&self) -> Duration {
+    pub(crate) fn tick(&self) -> Duration {
         self.timeout / 40
     }
 
     pub(super) fn heartbeat(&self) -> Option<Heartbeat> {
+        let interval = self.timeout / 20;
         if self.keepers.load(SeqCst) > 0 {
-            (clock::since(self.proved.load(SeqCst)) >= self.timeout / 20)
-                .then_some(Heartbeat::Prove)
+            self.lease_younger_than(interval).is_none().then_some(Heartbeat::Prove)
         } else {
-            (clock::since(self.heard.load(SeqCst)) >= self.timeout / 12).then_some(Heartbeat::Touch)
+            (self.silence() >= interval).then_some(Heartbeat::Touch)
         }
     }
 
-    /// Whether the lease is young enough for a new holder to sit out an outage on.
-    pub(crate) fn is_fresh(&self) -> bool {
-        clock::since(self.proved.load(SeqCst)) < self.timeout / 12
+    /// The lease, if less than `age` of it has been used up.
+    pub(crate) fn lease_younger_than(&self, age: Duration) -> Option<Lease> {
+        self.lease().filter(|lease| {
+            lease.remaining().is_some_and(|left| left + age > lease_length(self.timeout))
+        })
     }
 
-    pub(crate) fn lease(&self) -> Option<Lease> {
+    pub(super) fn lease(&self) -> Option<Lease> {
         self.lease.lock().unwrap().clone().filter(Lease::is_valid)
     }
 
-    pub(super) fn touch(&self, sent: Moment) {
-        self.heard.fetch_max(sent, SeqCst);
+    pub(super) fn attach(&self, dialed: Moment) {
+        self.contact.lock().unwrap().attach(dialed);
+    }
+
+    /// Notes an answer to a request that was sent at `sent`, and returns its worth.
+    pub(super) fn touch(&self, sent: Moment) -> Moment {
+        self.contact.lock().unwrap().answer(sent, clock::now())
     }
 
     pub(super) fn prove(&self, sent: Moment) {
-        let until = lease_end(sent, self.timeout);
+        let until = clock::after(self.touch(sent), lease_length(self.timeout));
         if let Some(lease) = self.lease.lock().unwrap().as_mut()
             && !lease.extend(until)
         {
             *lease = Lease::new(until);
         }
-        self.proved.fetch_max(sent, SeqCst);
-        self.touch(sent);
+    }
+
+    fn silence(&self) -> Duration {
+        clock::since(self.contact.lock().unwrap().heard())
     }
 
     /// Ends each lease on time, and resolves once the servers have been silent for the whole timeout.
     pub(super) async fn overdue(&self) {
-        while clock::since(self.heard.load(SeqCst)) < self.timeout {
+        while self.silence() < self.timeout {
             let remaining = self.lease().and_then(|lease| lease.remaining());
             sleep(remaining.map_or(self.tick(), |remaining| remaining.min(self.tick()))).await;
         }
@@ -123,8 +129,8 @@ impl Vitals {
     }
 }
 
-fn lease_end(sent: Moment, timeout: Duration) -> Moment {
-    clock::after(sent, timeout * 8 / 15)
+fn lease_length(timeout: Duration) -> Duration {
+    timeout * 8 / 15
 }
 
 /// While one of these lives, its session's [`Lease`] is renewed, and a closing client waits for it.

@@ -58,7 +58,7 @@ impl Client {
     /// recursive delete tries again instead.
     pub async fn delete_with(&self, path: &str, options: DeleteOptions) -> Result<()> {
         let path = self.resolve_doomed(path)?;
-        if !options.guaranteed {
+        if !options.guaranteed || self.connection().closing.is_raised() {
             return self.remove(&path, options).await;
         }
         let (client, node) = (self.with_patience(Patience::Endless), path.clone());

@@ -12,13 +12,15 @@ pub(crate) struct Protected {
     pub(crate) client: Client,
     /// The node's path, but for its number.
     pub(crate) prefix: NodePath,
+    /// What errors call it, since the caller has never seen the unique name.
+    label: NodePath,
     armed: bool,
 }
 
 impl Protected {
     pub(crate) fn new(client: &Client, parent: &NodePath, name: &str) -> Self {
         let prefix = parent.child(&format!("_c_{}-{name}", uuid::Uuid::new_v4()));
-        Self { client: client.clone(), prefix, armed: true }
+        Self { client: client.clone(), prefix, label: parent.child(name), armed: true }
     }
 
     /// Someone else answers for the node from now on.
@@ -48,7 +50,8 @@ impl Protected {
             }
             create(link).await
         };
-        self.client.retry(self.prefix.local(), Unanswered::Resolve, request).await
+        let result = self.client.retry(self.label.local(), Unanswered::Resolve, request).await;
+        result.map_err(|error| error.renamed(self.prefix.local(), self.label.local()))
     }
 }
 

@@ -44,6 +44,13 @@ impl Client {
 
     /// [`get`](Self::get) for many nodes in few requests, with a result for each, in order.
     pub async fn get_many(&self, paths: &[String]) -> Result<Vec<Result<(Vec<u8>, Stat)>>> {
+        self.get_resolved(&self.resolve_all(paths)?).await
+    }
+
+    pub(crate) async fn get_resolved(
+        &self,
+        paths: &[NodePath],
+    ) -> Result<Vec<Result<(Vec<u8>, Stat)>>> {
         let pick = |result| match result {
             MultiReadResult::Data { data, stat } => Ok((data, stat)),
             other => Err(other),
@@ -57,7 +64,12 @@ impl Client {
             MultiReadResult::Children { children } => Ok(children),
             other => Err(other),
         };
-        self.read_many(paths, |reader, path| reader.add_get_children(path), pick).await
+        self.read_many(
+            &self.resolve_all(paths)?,
+            |reader, path| reader.add_get_children(path),
+            pick,
+        )
+        .await
     }
 
     /// Lets our server catch up with the leader, so that the next read sees what others had written.
@@ -69,13 +81,16 @@ impl Client {
         .await
     }
 
+    fn resolve_all(&self, paths: &[String]) -> Result<Vec<NodePath>> {
+        paths.iter().map(|path| self.resolve(path)).collect()
+    }
+
     async fn read_many<T>(
         &self,
-        paths: &[String],
+        paths: &[NodePath],
         add: fn(&mut zk::MultiReader<'_>, &str) -> Result<(), zk::Error>,
         pick: fn(MultiReadResult) -> Result<T, MultiReadResult>,
     ) -> Result<Vec<Result<T>>> {
-        let paths = paths.iter().map(|path| self.resolve(path)).collect::<Result<Vec<_>>>()?;
         let longest = paths.iter().map(|path| path.full().len()).max().unwrap_or(1);
         let mut reads = Vec::new();
         for chunk in paths.chunks((CHUNK_BYTES / longest).clamp(1, CHUNK_NODES)) {
@@ -89,7 +104,7 @@ impl Client {
             }));
         }
         let results: Vec<_> = stream::iter(reads).buffered(CHUNKS_IN_FLIGHT).try_concat().await?;
-        let results = results.into_iter().zip(&paths);
+        let results = results.into_iter().zip(paths);
         Ok(results
             .map(|(result, path)| pick(result).map_err(|other| refusal(&other, path)))
             .collect())

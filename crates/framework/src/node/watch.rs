@@ -103,8 +103,8 @@ impl Client {
     /// A client's tree watches share a second session. A server before 3.9 keeps one data watch for each
     /// path and connection, so a lock or another watch on the same path would silently end this one.
     pub async fn watch_tree(&self, path: &str) -> Result<TreeWatch> {
-        let client = &self.observer(path)?;
         let path = &self.resolve(path)?;
+        let client = &self.observer(path.local())?;
         let request = |link: Arc<Link>| async move {
             let mode = zk::AddWatchMode::PersistentRecursive;
             let watcher =

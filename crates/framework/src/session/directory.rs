@@ -1,17 +1,18 @@
 //! The parent of a recipe's numbered nodes: made when needed, and tidied away afterwards.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
 
+use super::tidy::{self, Made};
 use super::{Ephemeral, Session};
 use crate::connection::Link;
 use crate::node::{Action, Op, Outcome, Protected, check_size};
 use crate::path::NodePath;
-use crate::{Client, CreateMode, Error, Result, background};
+use crate::{Client, CreateMode, Error, Result};
 
-/// The data version of a directory that we made. Those of Curator and the others stay at 0.
-const OURS: i32 = 1;
+/// The most that a node's name adds to its directory's path.
+const NAME_BYTES: usize = 100;
 
 /// A node under which a recipe creates ephemeral sequential nodes.
 ///
@@ -22,8 +23,7 @@ pub struct Directory {
     client: Client,
     path: NodePath,
     used: AtomicBool,
-    /// How many levels we made, counting up from `path`.
-    made: AtomicUsize,
+    made: Mutex<Option<Made>>,
 }
 
 impl Directory {
@@ -32,11 +32,12 @@ impl Directory {
     /// # Errors
     /// [`Error::InvalidPath`].
     pub fn new(client: &Client, path: &str) -> Result<Self> {
+        crate::path::validate_within(path, crate::path::MAX_BYTES - NAME_BYTES)?;
         Ok(Self {
             client: client.clone(),
             path: client.resolve(path)?,
             used: false.into(),
-            made: 0.into(),
+            made: Mutex::default(),
         })
     }
 
@@ -74,7 +75,13 @@ impl Directory {
                     if is_first_use {
                         guess.store(missing > 0, Relaxed);
                     }
-                    self.made.fetch_max(missing, Relaxed);
+                    if missing > 0 {
+                        *self.made.lock().unwrap() = Some(Made {
+                            path: self.path.clone(),
+                            levels: missing,
+                            zxid: created.1,
+                        });
+                    }
                     return Ok(Ephemeral::new(session, protected, created));
                 }
                 Err(Error::NoNode { .. }) if missing < self.levels().count() => missing += 1,
@@ -130,17 +137,8 @@ impl Directory {
 
 impl Drop for Directory {
     fn drop(&mut self) {
-        let made: Vec<_> = self.levels().take(self.made.load(Relaxed)).collect();
-        // Whatever is left, for want of a connection or because it is in use, is the server's to reap.
-        let Some(link) = self.client.connection().link().filter(|_| !made.is_empty()) else {
-            return;
-        };
-        background::spawn(async move {
-            for path in made {
-                link.commit_in_batch(vec![Op { path, action: Action::Delete(Some(OURS)) }]).await?;
-            }
-            Ok::<_, Error>(())
-        })
-        .detach();
+        if let Some(made) = self.made.get_mut().unwrap().take() {
+            tidy::later(&self.client, made);
+        }
     }
 }

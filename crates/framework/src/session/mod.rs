@@ -2,6 +2,7 @@
 
 mod directory;
 mod ephemeral;
+mod tidy;
 
 use std::ops::Deref;
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
+pub(crate) use self::tidy::Made;
 use crate::attempt::{Patience, Unanswered};
 pub use crate::connection::{Lease, LeaseKeeper};
 use crate::connection::{Link, Vitals};
@@ -74,20 +76,23 @@ impl Session {
     /// # Errors
     /// The session is over, or the client is closing.
     pub async fn lease(&self) -> Result<Lease> {
-        let mut is_fresh = self.vitals.is_fresh();
-        loop {
-            if is_fresh && let Some(lease) = self.vitals.lease() {
-                return Ok(lease);
-            }
-            if self.connection().closing.is_raised() {
-                return Err(self.connection().refusal("/"));
-            }
+        let timeout = self.vitals.timeout;
+        // Young enough for its holder to sit out an outage of T/3.
+        if let Some(lease) = self.vitals.lease_younger_than(timeout / 12) {
+            return Ok(lease);
+        }
+        while !self.connection().closing.is_raised() {
             Box::pin(self.retry("/", Unanswered::Resolve, |link: Arc<Link>, _| async move {
                 link.prove().await
             }))
             .await?;
-            is_fresh = true;
+            // Slow servers must not keep us out for ever, but just after a long pause a write is worth little.
+            match self.vitals.lease_younger_than(timeout / 3) {
+                Some(lease) => return Ok(lease),
+                None => crate::background::sleep(self.vitals.tick()).await,
+            }
         }
+        Err(self.connection().refusal("/"))
     }
 }
 

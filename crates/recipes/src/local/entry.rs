@@ -10,7 +10,7 @@ use tokio::sync::oneshot;
 use tracing::Instrument;
 use zookeeper_framework::background::{timeout, yield_now};
 
-use super::owner::Asker;
+use super::owner::{Asker, last_id, unique_id};
 use super::reentry::Reentry;
 use super::seating::{Seating, Waiter};
 use super::tenure::{Key, Tenure};
@@ -30,6 +30,26 @@ pub(crate) enum Patience {
 impl Patience {
     pub(crate) fn of(limit: Duration) -> Self {
         Instant::now().checked_add(limit).map_or(Self::Endless, Self::Until)
+    }
+}
+
+/// One call's way of asking, which is the same for each lock that it takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub(super) key: Key,
+    /// When the call began, in unique ids. It cannot be nested in a tenure that began later, so the
+    /// branches of a `join!` stay rivals even if one gets to a lock only after the other holds it.
+    pub(super) began: u64,
+    patience: Patience,
+}
+
+impl Request {
+    pub(crate) fn new(key: Key, patience: Patience) -> Self {
+        Self { key, began: last_id(), patience }
+    }
+
+    pub(crate) fn is_patient(&self) -> bool {
+        self.patience != Patience::None
     }
 }
 
@@ -57,29 +77,25 @@ struct Pending<'a> {
 
 impl Part {
     /// Acquires the lock. `None` if patience ran out.
-    pub(crate) async fn enter(&self, key: Key, patience: Patience) -> Result<Option<Entry>> {
-        let key = if matches!(self.terms.mode, Mode::Permits { .. }) { Key::Owned } else { key };
-        let patient = patience != Patience::None;
+    pub(crate) async fn enter(&self, mut request: Request) -> Result<Option<Entry>> {
+        if let Mode::Permits { .. } = self.terms.mode {
+            request.key = Key::Owned;
+        }
         // Boxed, so that a re-entry does not pay for the size of a wait.
-        let wait = match self.ask(key, patient).await? {
+        let wait = match self.ask(&request).await? {
             Asked::Entered(entry) => return Ok(Some(entry)),
             asked => {
                 let span = tracing::debug_span!("wait", path = self.terms.path);
-                Box::pin(self.wait(asked, key, patient).instrument(span))
+                Box::pin(self.wait(asked, request).instrument(span))
             }
         };
-        let Patience::Until(deadline) = patience else { return wait.await };
+        let Patience::Until(deadline) = request.patience else { return wait.await };
         Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait))
             .await
             .unwrap_or(Ok(None))
     }
 
-    async fn wait<'a>(
-        &'a self,
-        mut asked: Asked<'a>,
-        key: Key,
-        patient: bool,
-    ) -> Result<Option<Entry>> {
+    async fn wait<'a>(&'a self, mut asked: Asked<'a>, request: Request) -> Result<Option<Entry>> {
         let mut observed = observe::Wait::begin(&self.terms);
         let entry = loop {
             match asked {
@@ -91,21 +107,24 @@ impl Part {
                         return Ok(None);
                     }
                     // If it was lost while this task was not running, it was never ours. Ask again.
-                    if let Some(entry) = Asker::current(|asker| pending.accept(key, asker)).await {
+                    if let Some(entry) =
+                        Asker::current(|asker| pending.accept(request.key, asker)).await
+                    {
                         break entry;
                     }
                 }
             }
-            asked = self.ask(key, patient).await?;
+            asked = self.ask(&request).await?;
         };
         observed.granted(&entry.grant);
         Ok(Some(entry))
     }
 
-    fn ask(&self, key: Key, patient: bool) -> impl Future<Output = Result<Asked<'_>>> {
+    fn ask<'a>(&'a self, request: &Request) -> impl Future<Output = Result<Asked<'a>>> {
         Asker::current(move |asker| {
+            let (key, patient) = (request.key, request.is_patient());
             self.gate.with(|seating| {
-                Ok(match self.reentry(seating, key, asker)? {
+                Ok(match self.reentry(seating, request, asker)? {
                     Reentry::Open(index) => {
                         Asked::Entered(Entry::new(&mut seating.tenures[index], key, asker))
                     }
@@ -174,7 +193,7 @@ impl Pending<'_> {
             tenure.grant.is_held().then(|| {
                 self.id = None;
                 // The future may have moved to another task since it asked.
-                tenure.task = asker.task;
+                (tenure.task, tenure.began) = (asker.task, unique_id());
                 Entry::new(tenure, key, asker)
             })
         })

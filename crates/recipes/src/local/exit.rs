@@ -23,7 +23,7 @@ impl Part {
             let tenures = seating.tenures.iter().enumerate().rev();
             let mut own = tenures.filter(|(_, tenure)| tenure.grant.terms.mode == self.terms.mode);
             match own.find_map(|(index, tenure)| Some((index, tenure.releasable(handle, asker)?))) {
-                Some((index, frame)) => self.gate.pop(seating, index, frame),
+                Some((index, frame)) => self.gate.pop(seating, index, frame, true),
                 None => Err(Error::NotOwner { path: self.terms.path.clone() }),
             }
         })
@@ -34,7 +34,7 @@ impl Part {
         self.gate.with(|seating| {
             for index in (0..seating.tenures.len()).rev() {
                 for frame in seating.tenures[index].counted_through(handle).collect::<Vec<_>>() {
-                    let _ = self.gate.pop(seating, index, frame);
+                    let _ = self.gate.pop(seating, index, frame, false);
                 }
             }
         });
@@ -54,22 +54,29 @@ impl Part {
 }
 
 impl Gate {
-    /// Ends the acquisition `frame`. It ends even if the result is `LockLost`.
-    pub(crate) fn exit(self: &Arc<Self>, entry: &Entry) -> Result<Option<Departure>> {
+    /// Ends the acquisition `frame`. It ends even if the result is `LockLost`, and `tells` says whether
+    /// that reaches the owner, which must not acquire afresh before it has.
+    pub(crate) fn exit(self: &Arc<Self>, entry: &Entry, tells: bool) -> Result<Option<Departure>> {
         self.with(|seating| {
             match seating.tenures.iter().position(|tenure| Arc::ptr_eq(&tenure.grant, &entry.grant))
             {
-                Some(index) => self.pop(seating, index, entry.frame),
+                Some(index) => self.pop(seating, index, entry.frame, tells),
                 None => Ok(None),
             }
         })
     }
 
     #[inline]
-    fn pop(&self, seating: &mut Seating, index: usize, frame: u64) -> Result<Option<Departure>> {
+    fn pop(
+        &self,
+        seating: &mut Seating,
+        index: usize,
+        frame: u64,
+        tells: bool,
+    ) -> Result<Option<Departure>> {
         let tenure = &mut seating.tenures[index];
         let held = tenure.grant.check();
-        tenure.is_told |= held.is_err();
+        tenure.is_told |= tells && held.is_err();
         tenure.remove(frame);
         if std::mem::take(&mut tenure.is_crowded) {
             self.frame_ended.notify_waiters();

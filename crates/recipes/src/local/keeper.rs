@@ -18,7 +18,6 @@ const SELF_WAIT: Duration = Duration::from_secs(2);
 
 pub(super) async fn keep(gate: Arc<Gate>, orders: Arc<Orders>, earlier: Vec<Arc<Orders>>) {
     let Orders { seat, ref terms, patient, ref writer, ref quit, .. } = *orders;
-    // A `try` must not be refused by our own nodes that are on their way out.
     for closing in earlier {
         quit.or(closing.done.raised()).await;
     }
@@ -54,7 +53,7 @@ async fn hold(gate: &Arc<Gate>, orders: &Orders, bid: &mut Bid<'_>, claim: Arc<C
         () = bid.hold(&claim) => {}
         never = report_self_wait(gate, orders) => match never {},
     }
-    if !orders.quit.is_raised() {
+    if !claim.is_valid() {
         observe::lost(&orders.terms, claim.cause());
         timeout(claim.nodes[0].session().grace(), orders.quit.raised()).await;
     }

@@ -16,7 +16,7 @@ mod tenure;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use self::entry::{Entry, Patience};
+pub(crate) use self::entry::{Entry, Patience, Request};
 pub(crate) use self::exit::Departure;
 pub(crate) use self::gate::Gate;
 pub(crate) use self::owner::{Asker, Scope, unique_id};

@@ -3,7 +3,9 @@
 //! A task id alone would let two futures of one task in together. Two more things narrow it: the body of a
 //! `with_lock` runs in a [`Scope`], and stream combinators give each child a waker of its own.
 
+use std::cell::Cell;
 use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
 use std::thread::ThreadId;
@@ -20,6 +22,8 @@ pub(super) enum Task {
 /// The body of a `with_lock`. It keeps the task that it began in, wherever it is polled later.
 pub(crate) struct Scope {
     task: Task,
+    /// The task that is polling it. Those of a `LocalSet` that it runs see its task-locals, and are not in it.
+    poller: Cell<Option<tokio::task::Id>>,
     /// Its own id, after those of the scopes around it.
     ids: SmallVec<[u64; 2]>,
 }
@@ -42,19 +46,33 @@ pub(super) struct Strand {
     vtable: usize,
 }
 
+static LAST_ID: AtomicU64 = AtomicU64::new(0);
+
+/// A number greater than any before it.
 pub(crate) fn unique_id() -> u64 {
-    static NEXT: AtomicU64 = AtomicU64::new(1);
-    NEXT.fetch_add(1, Ordering::Relaxed)
+    LAST_ID.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+pub(super) fn last_id() -> u64 {
+    LAST_ID.load(Ordering::Relaxed)
 }
 
 impl Scope {
     /// Runs `body` inside the scope `id`, and inside the scopes that are running now.
-    pub(crate) fn run<F: Future>(id: u64, body: F) -> impl Future<Output = F::Output> {
+    pub(crate) fn run<F: Future>(
+        id: u64,
+        mut body: Pin<&mut F>,
+    ) -> impl Future<Output = F::Output> {
         let mut scope = Asker::unpolled(|asker| Self {
             task: asker.task,
+            poller: Cell::new(None),
             ids: SmallVec::from_slice(asker.scopes),
         });
         scope.ids.push(id);
+        let body = poll_fn(move |cx| {
+            SCOPE.with(|scope| scope.poller.set(tokio::task::try_id()));
+            body.as_mut().poll(cx)
+        });
         SCOPE.scope(scope, body)
     }
 }
@@ -73,13 +91,15 @@ impl Asker<'_> {
     #[inline]
     fn with<T>(waker: &Waker, mut f: impl FnMut(&Asker<'_>) -> T) -> T {
         thread_local!(static THREAD: ThreadId = std::thread::current().id());
-        SCOPE
-            .try_with(|scope| f(&Asker { task: scope.task, waker, scopes: &scope.ids }))
-            .unwrap_or_else(|_| {
-                let task = tokio::task::try_id()
-                    .map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio);
-                f(&Asker { task, waker, scopes: &[] })
-            })
+        let id = tokio::task::try_id();
+        let in_scope = SCOPE.try_with(|scope| {
+            (scope.poller.get() == id)
+                .then(|| f(&Asker { task: scope.task, waker, scopes: &scope.ids }))
+        });
+        in_scope.ok().flatten().unwrap_or_else(|| {
+            let task = id.map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio);
+            f(&Asker { task, waker, scopes: &[] })
+        })
     }
 
     #[inline]

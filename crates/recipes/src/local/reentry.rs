@@ -1,9 +1,9 @@
 //! What a request's own task already holds, and whether that lets it in.
 
-use super::Part;
 use super::owner::Asker;
 use super::seating::Seating;
-use super::tenure::{Key, Standing};
+use super::tenure::{Key, Standing, Tenure};
+use super::{Part, Request};
 use crate::queue::Mode;
 use crate::{Error, Result};
 
@@ -20,15 +20,24 @@ pub(super) enum Reentry {
 }
 
 impl Part {
-    /// Re-enters if the asker may, with no I/O. This is the whole of a nested `acquire`.
+    /// The usual nested `acquire`, at the least cost. `false` leaves the decision to [`Part::enter`].
+    pub(crate) fn try_nest(&self, key: Key, asker: &Asker<'_>) -> bool {
+        self.in_open_tenure(asker, |tenure| tenure.push(key, asker)).is_some()
+    }
+
+    /// The usual nested `release`. `false` leaves the decision to [`Part::release`].
+    pub(crate) fn try_unnest(&self, key: Key, asker: &Asker<'_>) -> bool {
+        self.in_open_tenure(asker, |tenure| tenure.pop_nested(key)) == Some(true)
+    }
+
     #[inline]
-    pub(crate) fn reenter(&self, key: Key, asker: &Asker<'_>) -> Result<bool> {
-        self.gate.with(|seating| match self.reentry(seating, key, asker)? {
-            Reentry::Open(index) => {
-                seating.tenures[index].push(key, asker);
-                Ok(true)
-            }
-            _ => Ok(false),
+    fn in_open_tenure<T>(&self, asker: &Asker<'_>, f: impl FnOnce(&mut Tenure) -> T) -> Option<T> {
+        self.gate.with(|seating| {
+            seating
+                .tenures
+                .last_mut()
+                .filter(|tenure| tenure.is_open_to(self.terms.mode, asker))
+                .map(f)
         })
     }
 
@@ -36,17 +45,17 @@ impl Part {
     pub(super) fn reentry(
         &self,
         seating: &mut Seating,
-        key: Key,
+        request: &Request,
         asker: &Asker<'_>,
     ) -> Result<Reentry> {
-        if key == Key::Owned {
+        if request.key == Key::Owned {
             return Ok(Reentry::Closed);
         }
         let (mut found, mut is_reader) = (Reentry::Closed, false);
         for index in (0..seating.tenures.len()).rev() {
             let tenure = &mut seating.tenures[index];
             let standing = tenure.standing(asker);
-            if standing == Standing::Outside {
+            if standing == Standing::Outside || tenure.began > request.began {
                 continue;
             }
             if let Err(lost) = tenure.grant.check() {

@@ -202,14 +202,17 @@ impl Seating {
             .collect()
     }
 
-    /// Whether a task that sits in `seat` is also waiting for this lock.
+    /// Whether a task that sits in `seat` is also waiting for this lock. Latches all ask from one thread.
     pub(super) fn waits_for_itself(&self, seat: u64) -> bool {
         let bidders = self.seats.iter().filter_map(|seat| match &seat.phase {
             Phase::Bidding(waiter) => waiter.as_ref(),
             _ => None,
         });
         let waiters = self.line.values().chain(bidders);
-        let mut seated = self.tenures.iter().filter(|tenure| tenure.seat == seat);
+        let mut seated = self
+            .tenures
+            .iter()
+            .filter(|tenure| tenure.seat == seat && tenure.grant.terms.mode != Mode::Latch);
         seated.any(|tenure| {
             let mode = tenure.grant.terms.mode;
             tenure.is_crowded
@@ -272,7 +275,9 @@ impl Seating {
         let (quit, done, deleted) = Default::default();
         let orders =
             Arc::new(Orders { seat: self.next_id(), terms, patient, writer, quit, done, deleted });
-        self.unstarted.push((orders.clone(), self.closing()));
+        // A `try` must not be refused by our own nodes on their way out, and the line needs only one.
+        let earlier = if patient && waiter.is_some() { Vec::new() } else { self.closing() };
+        self.unstarted.push((orders.clone(), earlier));
         self.seats.push(Seat {
             orders,
             is_shared: waiter.is_none(),

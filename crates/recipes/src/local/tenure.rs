@@ -5,6 +5,7 @@ use std::task::Waker;
 
 use super::owner::{Asker, Strand, Task};
 use crate::hold::Grant;
+use crate::queue::Mode;
 
 /// How an acquisition was made, which decides who may nest inside it and what ends it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,6 +34,8 @@ pub(super) struct Tenure {
     pub(super) id: u64,
     pub(super) seat: u64,
     pub(super) task: Task,
+    /// When the waiter took the grant, in unique ids.
+    pub(super) began: u64,
     pub(super) grant: Arc<Grant>,
     /// Whether the owner has been given `LockLost`.
     pub(super) is_told: bool,
@@ -73,6 +76,7 @@ impl Tenure {
             id,
             seat,
             task,
+            began: 0,
             grant,
             is_told: false,
             is_crowded: false,
@@ -113,6 +117,22 @@ impl Tenure {
             _waker: (!is_kept).then(|| asker.waker.clone()),
         });
         id
+    }
+
+    /// Whether the lock is held in `mode`, and the asker is within the innermost frame.
+    #[inline]
+    pub(super) fn is_open_to(&self, mode: Mode, asker: &Asker<'_>) -> bool {
+        self.task == asker.task
+            && self.frames.last().is_some_and(|frame| frame.admits(asker))
+            && self.grant.terms.mode == mode
+            && self.grant.is_held()
+    }
+
+    /// Ends the innermost frame, if it has this key and nothing else has to happen when it ends.
+    #[inline]
+    pub(super) fn pop_nested(&mut self, key: Key) -> bool {
+        let is_nested = self.frames.len() > 1 && !self.is_crowded;
+        self.frames.pop_if(|frame| is_nested && frame.key == key).is_some()
     }
 
     /// Ends the frame `id`, if it is one of ours. Frames can end in any order.

@@ -1,11 +1,12 @@
 //! What every lock can do, written once over its parts.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 
 use super::{LockGuard, OwnedLockGuard};
-use crate::local::{Key, Part, Patience, Scope, unique_id};
+use crate::local::{Key, Part, Patience, Request, Scope, unique_id};
 use crate::{Error, Hold, Result};
 
 /// What the locks have in common, for code that is generic over them.
@@ -25,15 +26,15 @@ pub trait InterProcessLock: Send + Sync {
     fn parts(&self) -> &[Part];
 
     /// Runs `body` under the lock, and cancels it if the lock is lost.
-    fn with_lock<F>(
-        &self,
-        body: impl FnOnce(Hold) -> F + Send,
-    ) -> impl Future<Output = Result<F::Output>> + Send
+    fn with_lock<'a, F>(
+        &'a self,
+        body: impl FnOnce(Hold) -> F + Send + 'a,
+    ) -> BoxFuture<'a, Result<F::Output>>
     where
-        F: Future<Output: Send> + Send,
+        F: Future<Output: Send> + Send + 'a,
         Self: Sized,
     {
-        scoped(self.parts(), body)
+        Box::pin(scoped(self.parts(), body))
     }
 
     /// Waits for the lock.
@@ -63,23 +64,26 @@ pub(crate) async fn try_all<'a>(
     key: Key,
     patience: Patience,
 ) -> Result<Option<LockGuard<'a>>> {
+    let request = Request::new(key, patience);
     loop {
         let mut guard = LockGuard::empty();
         for part in parts {
-            match part.enter(key, patience).await? {
+            match part.enter(request).await? {
                 Some(entry) => guard.add(&part.gate, entry),
-                // A `try` leaves no node behind, but a timeout has no time left to see to that.
-                None if patience == Patience::None => {
-                    return Box::pin(guard.unlock()).await.or(Ok(())).map(|()| None);
+                None => {
+                    // A `try` leaves no node behind, but a timeout has no time left to see to that.
+                    if !request.is_patient() {
+                        let _ = Box::pin(guard.unlock()).await;
+                    }
+                    return Ok(None);
                 }
-                None => return Ok(None),
             }
         }
-        // One may have been lost while we waited for the next. The caller never had it, so start again.
+        // One may have been lost while we waited for the next, so start again. If the caller held that
+        // one from before, re-entering it then gives the error.
         if parts.len() == 1 || guard.is_held() {
             return Ok(Some(guard));
         }
-        guard.abandon()?;
     }
 }
 
@@ -95,12 +99,15 @@ pub(crate) async fn scoped<F: Future>(
 ) -> Result<F::Output> {
     let scope = unique_id();
     let guard = lock_all(parts, Key::Scope(scope)).await?;
-    let value = Scope::run(scope, guard.supervise(async { body(guard.hold()).await })).await?;
+    let value = {
+        let body = pin!(async { body(guard.hold()).await });
+        Scope::run(scope, pin!(guard.supervise(body))).await
+    };
     match guard.unlock().await {
         Err(lost @ Error::LockLost { .. }) => return Err(lost),
         // The work was done under the lock, and an error would invite the caller to do it again.
         Err(error) => tracing::warn!(%error, "the release goes on in the background"),
         Ok(()) => {}
     }
-    Ok(value)
+    value
 }

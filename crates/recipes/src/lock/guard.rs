@@ -35,14 +35,14 @@ impl LockGuard<'_> {
     /// [`InterProcessMutex::release`](crate::InterProcessMutex::release).
     pub async fn unlock(mut self) -> Result<()> {
         // Every lock is let go before the first wait, so that their deletions can share a request.
-        let exits: SmallVec<[_; 1]> = std::iter::from_fn(|| self.exit()).collect();
+        let mut departures = Vec::new();
         let mut result = Ok(());
-        for exit in exits {
-            match exit {
-                Ok(Some(departure)) => result = result.and(Box::pin(departure.finish()).await),
-                Ok(None) => {}
-                Err(lost) => result = Err(lost),
-            }
+        while let Some(exit) = self.exit(true) {
+            result = result.and(exit.map(|departure| departures.extend(departure)));
+        }
+        for departure in departures {
+            let finished = Box::pin(departure.finish()).await;
+            result = result.and(finished);
         }
         result
     }
@@ -56,18 +56,10 @@ impl LockGuard<'_> {
         self.frames.push((gate.clone(), frame));
     }
 
-    /// Lets go of locks that were never handed to the caller. It is an error if the caller does hold one
-    /// of them from before, and that has been lost.
-    pub(super) fn abandon(mut self) -> Result<()> {
-        let hold = self.hold();
-        while self.exit().is_some() {}
-        hold.0.iter().filter(|grant| !grant.is_released()).try_for_each(|grant| grant.check())
-    }
-
     /// Ends the frame that was entered last.
-    fn exit(&mut self) -> Option<Result<Option<Departure>>> {
+    fn exit(&mut self, tells: bool) -> Option<Result<Option<Departure>>> {
         let ((gate, frame), grant) = self.frames.pop().zip(self.hold.0.pop())?;
-        Some(gate.exit(&Entry { frame, grant }))
+        Some(gate.exit(&Entry { frame, grant }, tells))
     }
 }
 
@@ -81,7 +73,7 @@ impl Deref for LockGuard<'_> {
 
 impl Drop for LockGuard<'_> {
     fn drop(&mut self) {
-        while self.exit().is_some() {}
+        while self.exit(false).is_some() {}
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::common::{lock_all, scoped, try_all};
 use super::{InterProcessLock, LockGuard, OwnedLockGuard};
-use crate::local::{Asker, Key, Part, Patience, unique_id};
+use crate::local::{Asker, Key, Part, Patience, Request, unique_id};
 use crate::queue::Mode;
 use crate::{Client, Hold, Participant, Result, participant};
 
@@ -129,20 +129,20 @@ impl InterProcessMutex {
     /// task a clone of its own, and a task that panics or is aborted frees the lock.
     pub async fn acquire(&self) -> Result<()> {
         let key = self.counted();
-        if !Asker::current(|asker| self.part.reenter(key, asker)).await? {
-            self.part.enter(key, Patience::Endless).await?;
+        if !Asker::current(|asker| self.part.try_nest(key, asker)).await {
+            self.part.enter(Request::new(key, Patience::Endless)).await?;
         }
         Ok(())
     }
 
     /// As [`acquire`](Self::acquire), but gives up as [`try_lock`](Self::try_lock) does.
     pub async fn try_acquire(&self) -> Result<bool> {
-        Ok(self.part.enter(self.counted(), Patience::None).await?.is_some())
+        Ok(self.part.enter(Request::new(self.counted(), Patience::None)).await?.is_some())
     }
 
     /// As [`acquire`](Self::acquire), but gives up as [`lock_timeout`](Self::lock_timeout) does.
     pub async fn acquire_timeout(&self, limit: Duration) -> Result<bool> {
-        Ok(self.part.enter(self.counted(), Patience::of(limit)).await?.is_some())
+        Ok(self.part.enter(Request::new(self.counted(), Patience::of(limit))).await?.is_some())
     }
 
     /// Undoes one [`acquire`](Self::acquire) of this task. When the last is undone, `Ok` means that the
@@ -156,6 +156,9 @@ impl InterProcessMutex {
     /// # Cancel safety
     /// The hold ends when the future is first polled.
     pub async fn release(&self) -> Result<()> {
+        if Asker::current(|asker| self.part.try_unnest(Key::Counted(self.handle), asker)).await {
+            return Ok(());
+        }
         match Asker::current(|asker| self.part.release(self.handle, asker)).await? {
             Some(departure) => Box::pin(departure.finish()).await,
             None => Ok(()),

@@ -160,21 +160,26 @@ impl<'a> Bid<'a> {
             self.tickets.extend(Box::pin(Ticket::beside(&writer, self.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
-        let (count, rule) = match self.mode {
-            Mode::Permits { count, limit } => {
-                match Box::pin(self.pass_turnstile(session, limit - count)).await? {
-                    Waited::Granted => (count, Rule::AtMost(limit)),
-                    refused => return Ok(refused),
-                }
+        let mut count = 1;
+        if let Mode::Permits { count: permits, limit } = self.mode {
+            match Box::pin(self.pass_turnstile(session, limit - permits)).await? {
+                Waited::Granted => count = permits,
+                refused => return Ok(refused),
             }
-            _ => (1, Rule::InOrder),
-        };
+        }
         for _ in 0..count {
             if self.quit.is_raised() {
                 return Ok(Waited::Busy);
             }
             self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
         }
+        let rule = match self.mode {
+            Mode::Permits { limit, .. } => Rule::AtMost {
+                limit,
+                ours: self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect(),
+            },
+            _ => Rule::InOrder,
+        };
         let wait = self.tickets[count - 1].wait(rule, self.patient);
         self.quit.or(wait).await.unwrap_or(Ok(Waited::Busy))
     }

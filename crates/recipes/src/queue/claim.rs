@@ -51,7 +51,8 @@ impl Claim {
     }
 
     pub(crate) async fn lost(&self) {
-        self.lost.raised().await;
+        // The lease too, since `watch` stops when the seat is given up.
+        self.lost.or(self.lease.ended()).await;
     }
 
     /// Why it is no longer valid.

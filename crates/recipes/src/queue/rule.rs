@@ -3,12 +3,12 @@
 use super::name::{Contender, NodeKind};
 
 /// When a node may proceed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Debug)]
 pub(super) enum Rule {
     /// When no node that excludes it is ahead.
     InOrder,
-    /// When there are at most this many nodes, whatever their order.
-    AtMost(usize),
+    /// When there are at most `limit` nodes, whatever their order, and those of `ours` are among them.
+    AtMost { limit: usize, ours: Vec<String> },
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -25,12 +25,17 @@ pub(super) enum Turn<'a> {
 }
 
 impl Rule {
-    pub(super) fn turn<'a>(self, own: &str, queue: &'a [Contender]) -> Turn<'a> {
+    pub(super) fn turn<'a>(&self, own: &str, queue: &'a [Contender]) -> Turn<'a> {
         let Some(own) = queue.iter().find(|contender| contender.name == own) else {
             return Turn::Missing;
         };
-        if let Self::AtMost(limit) = self {
-            return if queue.len() <= limit { Turn::Go } else { Turn::Full };
+        if let Self::AtMost { limit, ours } = self {
+            let present = queue.iter().filter(|lease| ours.contains(&lease.name)).count();
+            return match queue.len() {
+                _ if present < ours.len() => Turn::Missing,
+                count if count <= *limit => Turn::Go,
+                _ => Turn::Full,
+            };
         }
         let mut blockers: Vec<_> = queue
             .iter()
@@ -107,6 +112,16 @@ mod tests {
     fn a_writer_looks_again_after_a_writer_that_may_have_downgraded() {
         let queue = queue(0, &[Write, Write]);
         assert_eq!(Rule::InOrder.turn("1", &queue), Turn::Behind(&queue[0]));
+    }
+
+    #[test]
+    fn a_deleted_lease_makes_no_room_for_its_fellows() {
+        let rule = Rule::AtMost { limit: 2, ours: vec!["1".into(), "2".into()] };
+        let mut leases = queue(0, &[NodeKind::Lease; 3]);
+        assert_eq!(rule.turn("2", &leases), Turn::Full);
+        assert_eq!(rule.turn("2", &leases[1..]), Turn::Go);
+        leases.remove(1);
+        assert_eq!(rule.turn("2", &leases), Turn::Missing);
     }
 
     proptest! {

@@ -22,7 +22,7 @@ impl Ticket {
         let session = self.node.session().clone();
         let mut bystanders = Vec::new();
         while matches!(self.progress, Progress::New | Progress::Waiting) {
-            let is_full = matches!((rule, self.progress), (Rule::AtMost(_), Progress::Waiting));
+            let is_full = matches!(rule, Rule::AtMost { .. }) && self.progress == Progress::Waiting;
             let Some((queue, changed)) = self.look(&bystanders, is_full).await? else {
                 return Ok(Waited::Missing);
             };
