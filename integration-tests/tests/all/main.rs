@@ -3,6 +3,7 @@
 mod chaos;
 mod loss;
 mod framework;
+mod family;
 mod mutex;
 mod observability;
 mod quirks;

@@ -1,0 +1,245 @@
+//! Readers together, writers alone, and nobody starved.
+
+use std::time::Duration;
+
+use futures::FutureExt;
+use tokio::sync::Barrier;
+use tokio::task::JoinSet;
+use zookeeper_recipes::{Client, Error, InterProcessReadWriteLock, NodeKind};
+
+use super::{GLANCE, LONG_SLICE, Room, Waiter, delete_node, run_all};
+use crate::support::{World, soon};
+
+pub(super) const PATH: &str = "/catalog";
+
+pub(super) fn open(client: &Client) -> InterProcessReadWriteLock {
+    InterProcessReadWriteLock::new(client, PATH).unwrap()
+}
+
+#[tokio::test]
+async fn readers_of_several_processes_are_in_together() {
+    let world = World::new().await;
+    let locks = [open(&world.client().await), open(&world.client().await).strict()];
+    let all_in = Barrier::new(6);
+    let readers = locks.iter().cycle().take(6);
+    let reads = readers.map(|lock| lock.read_lock().with_lock(|_| all_in.wait()));
+    soon(futures::future::try_join_all(reads)).await.unwrap();
+}
+
+#[tokio::test]
+async fn readers_of_one_process_share_a_node_until_the_last_leaves() {
+    let world = World::new().await;
+    let lock = open(&world.client().await).time_slice(LONG_SLICE);
+    let first = lock.read_lock().lock_owned().await.unwrap();
+    let second = lock.read_lock().lock_owned().await.unwrap();
+    assert_eq!(world.nodes(PATH).await.len(), 1);
+
+    let writer = Waiter::on(open(&world.witness).write_lock()).await;
+    first.unlock().await.unwrap();
+    writer.stays_out().await;
+    second.unlock().await.unwrap();
+    assert!(writer.granted().await.is_held());
+}
+
+#[tokio::test]
+async fn every_reader_on_a_shared_node_hears_of_a_revocation_and_of_a_loss() {
+    let world = World::new().await;
+    let lock = open(&world.client().await).time_slice(LONG_SLICE);
+    let reading = lock.read_lock();
+    let readers = [reading.lock_owned().await.unwrap(), reading.lock_owned().await.unwrap()];
+
+    assert_eq!(open(&world.witness).write_lock().revoke().await.unwrap(), 1);
+    for reader in &readers {
+        soon(reader.revoked()).await;
+    }
+    let later = reading.lock_owned().await.unwrap();
+    assert!(later.revoked().now_or_never().is_none(), "a revoked node takes no more readers");
+
+    delete_node(&world, PATH, 0).await;
+    for reader in &readers {
+        soon(reader.lost()).await;
+    }
+    assert!(later.is_held());
+}
+
+/// `writing` asks between two readers of `reading`.
+async fn writer_goes_before_a_later_reader(
+    world: &World,
+    reading: &InterProcessReadWriteLock,
+    writing: &InterProcessReadWriteLock,
+) {
+    let early = reading.read_lock().lock_owned().await.unwrap();
+    let writer = Waiter::on(writing.write_lock()).await;
+    world.await_nodes(PATH, 2).await;
+    writer.stays_out().await;
+
+    assert!(reading.read_lock().try_lock().await.unwrap().is_none());
+    let late = Waiter::on(reading.read_lock()).await;
+    late.stays_out().await;
+    early.unlock().await.unwrap();
+    let writer = writer.granted().await;
+    late.stays_out().await;
+    writer.unlock().await.unwrap();
+    assert!(late.granted().await.is_held());
+}
+
+#[tokio::test]
+async fn no_reader_joins_a_shared_node_past_a_writer_of_its_own_process() {
+    let world = World::new().await;
+    let lock = open(&world.client().await).time_slice(LONG_SLICE);
+    writer_goes_before_a_later_reader(&world, &lock, &lock).await;
+}
+
+#[tokio::test]
+async fn no_reader_joins_a_shared_node_past_a_remote_writer_once_the_slice_is_over() {
+    let world = World::new().await;
+    let (reading, writing) = (open(&world.client().await), open(&world.client().await));
+    writer_goes_before_a_later_reader(&world, &reading, &writing).await;
+}
+
+#[tokio::test]
+async fn readers_that_always_overlap_starve_no_writer() {
+    let world = World::new().await;
+    let (local, room) = (open(&world.client().await), Room::default());
+    let mut readers = JoinSet::new();
+    for _ in 0..16 {
+        let (lock, room) = (local.clone(), room.clone());
+        readers.spawn(async move {
+            while lock.read_lock().with_lock(|_| room.visit(1, Room::ALL)).await.is_ok() {}
+        });
+    }
+    for lock in [local.clone(), local.strict(), open(&world.witness)].iter().cycle().take(9) {
+        soon(lock.write_lock().with_lock(|_| room.visit(Room::ALL, Room::ALL))).await.unwrap();
+    }
+    assert!(readers.try_join_next().is_none(), "a reader failed");
+}
+
+#[tokio::test]
+async fn readers_behind_a_writer_that_quits_join_those_ahead() {
+    let world = World::new().await;
+    let local = open(&world.client().await);
+    for writing in [&local, &open(&world.witness)] {
+        let early = local.read_lock().lock_owned().await.unwrap();
+        let writer = Waiter::on(writing.write_lock()).await;
+        world.await_nodes(PATH, 2).await;
+        writer.stays_out().await;
+        let late = Waiter::on(local.read_lock()).await;
+        late.stays_out().await;
+
+        writer.cancel().await;
+        late.granted().await.unlock().await.unwrap();
+        early.unlock().await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_reader_reenters_past_a_waiting_writer() {
+    let world = World::new().await;
+    let lock = open(&world.client().await);
+    lock.read_lock().acquire().await.unwrap();
+    let writer = Waiter::on(lock.write_lock()).await;
+    world.await_nodes(PATH, 2).await;
+
+    soon(lock.read_lock().acquire()).await.unwrap();
+    assert_eq!((lock.read_lock().hold_count(), lock.write_lock().hold_count()), (2, 0));
+    assert!(matches!(lock.write_lock().release().await, Err(Error::NotOwner { .. })));
+    lock.read_lock().release().await.unwrap();
+    writer.stays_out().await;
+    lock.read_lock().release().await.unwrap();
+    assert!(writer.granted().await.is_held());
+}
+
+#[tokio::test]
+async fn an_upgrade_fails_in_every_form_and_asks_no_server() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let (lock, other_handle) = (open(&client), open(&client));
+    let write = other_handle.write_lock();
+    let upgrade = async || {
+        proxy.stall();
+        let errors = [
+            write.acquire().await.unwrap_err(),
+            write.try_acquire().await.unwrap_err(),
+            write.lock().await.unwrap_err(),
+            write.lock_timeout(GLANCE).await.unwrap_err(),
+            write.with_lock(async |_| ()).await.unwrap_err(),
+        ];
+        proxy.heal();
+        assert_eq!(errors.to_vec(), vec![Error::Upgrade { path: PATH.into() }; 5]);
+    };
+
+    soon(lock.read_lock().with_lock(|_| upgrade())).await.unwrap();
+    let reading = lock.read_lock().lock().await.unwrap();
+    soon(upgrade()).await;
+    reading.unlock().await.expect("the read lock is unharmed");
+    assert!(write.try_acquire().await.unwrap());
+}
+
+#[tokio::test]
+async fn a_writer_beside_a_reader_of_the_same_task_waits_and_is_no_upgrade() {
+    let world = World::new().await;
+    let (lock, room) = (open(&world.client().await), Room::default());
+    let reader_is_in = Barrier::new(2);
+    let read = lock.read_lock().with_lock(async |_| {
+        let _visit = room.enter(1, 1);
+        reader_is_in.wait().await;
+        world.await_nodes(PATH, 2).await;
+    });
+    let write = async {
+        reader_is_in.wait().await;
+        lock.write_lock().with_lock(|_| room.visit(1, 1)).await
+    };
+    soon(async { tokio::try_join!(read, write) }).await.unwrap();
+}
+
+#[tokio::test]
+async fn participants_show_who_reads_and_who_waits_and_only_holders_are_revoked() {
+    let world = World::new().await;
+    let lock = open(&world.client().await).strict();
+    let (read, write) = (lock.read_lock(), lock.write_lock());
+    let _readers = [read.lock_owned().await.unwrap(), read.lock_owned().await.unwrap()];
+    let _waiters = [Waiter::on(write).await, Waiter::on(read).await];
+    world.await_nodes(PATH, 4).await;
+
+    assert_eq!(write.revoke().await.unwrap(), 2);
+    let seen = read.participants().await.unwrap();
+    let seen: Vec<_> = seen.iter().map(|p| (p.kind, p.is_holder, p.is_revoked())).collect();
+    let (holds, waits) = ((NodeKind::Read, true, true), |kind| (kind, false, false));
+    assert_eq!(seen, [holds, holds, waits(NodeKind::Write), waits(NodeKind::Read)]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn no_reader_is_beside_a_writer_amid_downgrades_tries_and_timeouts() {
+    let world = World::new().await;
+    let (first, second, room) = (world.client().await, world.client().await, Room::default());
+    let locks = [open(&first), open(&second), open(&second).strict()];
+    run_all((0..).zip(locks.iter().cycle().take(9)).map(|(seed, lock)| {
+        let (lock, room, mut random) = (lock.clone(), room.clone(), fastrand::Rng::with_seed(seed));
+        async move {
+            for _ in 0..40 {
+                take_a_turn(&lock, &room, &mut random).await;
+            }
+        }
+    }))
+    .await;
+    world.await_nodes(PATH, 0).await;
+}
+
+async fn take_a_turn(lock: &InterProcessReadWriteLock, room: &Room, random: &mut fastrand::Rng) {
+    let writes = random.bool();
+    let (side, places) =
+        if writes { (lock.write_lock(), Room::ALL) } else { (lock.read_lock(), 1) };
+    let guard = match random.u8(..4) {
+        0 => side.try_lock().await,
+        1 => side.lock_timeout(Duration::from_millis(random.u64(..10))).await,
+        _ => side.lock().await.map(Some),
+    };
+    let Some(guard) = guard.unwrap() else { return };
+    room.visit(places, Room::ALL).await;
+    if writes && random.bool() {
+        let _reading = lock.read_lock().lock().await.unwrap();
+        let _visit = room.enter(1, Room::ALL);
+        guard.unlock().await.unwrap();
+        room.visit(0, Room::ALL).await;
+    }
+}
