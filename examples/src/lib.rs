@@ -6,3 +6,21 @@ use zookeeper_testkit::Server;
 pub async fn zookeeper() -> String {
     Server::shared().await.connect_string()
 }
+
+/// Has the manual's programs compiled as doctests.
+#[cfg(doctest)]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident: $file:literal,)*) => {$(
+            #[doc = include_str!(concat!("../../", $file))]
+            mod $name {}
+        )*};
+    }
+
+    pages! {
+        readme: "README.md",
+        client: "docs/client.md",
+        locks: "docs/locks.md",
+        recipes: "docs/recipes.md",
+    }
+}

@@ -1,13 +1,13 @@
 //! The one test binary. Every test here runs against real servers.
 
 mod chaos;
-mod loss;
 mod framework;
 mod family;
+mod loss;
 mod mutex;
 mod observability;
 mod quirks;
+mod recipes;
 mod scenarios;
 mod shortcuts;
-mod recipes;
 mod support;

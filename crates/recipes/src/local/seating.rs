@@ -202,17 +202,15 @@ impl Seating {
             .collect()
     }
 
-    /// Whether a task that sits in `seat` is also waiting for this lock. Latches all ask from one thread.
+    /// Whether a task that sits in `seat` is also waiting for this lock.
     pub(super) fn waits_for_itself(&self, seat: u64) -> bool {
         let bidders = self.seats.iter().filter_map(|seat| match &seat.phase {
             Phase::Bidding(waiter) => waiter.as_ref(),
             _ => None,
         });
         let waiters = self.line.values().chain(bidders);
-        let mut seated = self
-            .tenures
-            .iter()
-            .filter(|tenure| tenure.seat == seat && tenure.grant.terms.mode != Mode::Latch);
+        let mut seated =
+            self.tenures.iter().filter(|tenure| tenure.seat == seat && !tenure.is_owned());
         seated.any(|tenure| {
             let mode = tenure.grant.terms.mode;
             tenure.is_crowded

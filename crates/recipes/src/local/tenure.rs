@@ -151,6 +151,11 @@ impl Tenure {
         true
     }
 
+    /// Whether its guard belongs to no task, so that `task` only says who asked.
+    pub(super) fn is_owned(&self) -> bool {
+        self.frames.first().is_some_and(|frame| frame.key == Key::Owned)
+    }
+
     pub(super) fn is_over(&self) -> bool {
         self.frames.is_empty()
     }

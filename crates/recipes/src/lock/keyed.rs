@@ -32,6 +32,8 @@ impl KeyedMutex {
 
     /// A new handle to the mutex of `key`. Nothing is kept for a key that is not in use.
     ///
+    /// If you call `acquire`, keep the handle: the hold ends when it is dropped.
+    ///
     /// # Errors
     /// [`InvalidPath`](crate::Error::InvalidPath) if the path would be over [`path::MAX_BYTES`].
     pub fn get(&self, key: &str) -> Result<InterProcessMutex> {

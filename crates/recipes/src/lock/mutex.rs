@@ -36,7 +36,8 @@ use crate::{Client, Hold, Participant, Result, participant};
 /// Futures that run side by side in one task wait for each other wherever they can be told apart: the
 /// children of `FuturesUnordered` and the streams built on it, `join!` branches that ask before one of them
 /// holds, and all that is outside the body of a `with_lock`. Prefer [`with_lock`](Self::with_lock), which
-/// leaves no doubt about what is inside.
+/// leaves no doubt about what is inside. To fan out under the lock you need it: a stream's child re-enters
+/// from the body of a `with_lock`, but would wait for a hold that its task took with `acquire` or `lock`.
 ///
 /// # Errors
 ///

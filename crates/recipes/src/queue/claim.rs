@@ -1,16 +1,12 @@
 //! Nodes whose turn has come, and whether that can still be trusted.
 
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use futures_util::future::select_all;
-use zookeeper_framework::background::{Signal, sleep};
+use zookeeper_framework::background::Signal;
 use zookeeper_framework::session::{Ephemeral, Lease};
 
 use super::ticket::Ticket;
-
-/// How long a node is held before it is watched. Shorter holds pay nothing for the watch.
-const WATCH_AFTER: Duration = Duration::from_millis(100);
 
 pub(crate) struct Claim {
     /// One node, or one for each permit of a semaphore.
@@ -62,7 +58,9 @@ impl Claim {
 
     /// Passes on revocations, and resolves once it has told of the claim's loss.
     pub(super) async fn watch(&self, tickets: &mut [Ticket]) {
-        let deleted = select_all(tickets.iter_mut().map(|ticket| Box::pin(self.deleted(ticket))));
+        let deleted = select_all(
+            tickets.iter_mut().map(|ticket| Box::pin(ticket.deleted(|| self.revoked.raise()))),
+        );
         let cause = tokio::select! {
             biased;
             () = self.lease.ended() => Self::LAPSED,
@@ -70,17 +68,5 @@ impl Claim {
         };
         let _ = self.cause.set(cause);
         self.lost.raise();
-    }
-
-    async fn deleted(&self, ticket: &mut Ticket) {
-        if ticket.watch.is_none() {
-            sleep(WATCH_AFTER).await;
-        }
-        while let Ok(true) = ticket.watch_own().await {
-            if ticket.is_revoked {
-                self.revoked.raise();
-            }
-            ticket.touched().await;
-        }
     }
 }

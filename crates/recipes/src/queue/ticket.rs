@@ -2,12 +2,17 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
+use zookeeper_framework::background::sleep;
 use zookeeper_framework::session::{Directory, Ephemeral, LeaseKeeper, Session};
 
 use super::name::{Contender, LAST_NUMBER, NodeKind, REVOKE};
 use crate::nodes::existing;
 use crate::{Client, Error, Result, Watch, path};
+
+/// How long a node is held before it is watched. Shorter holds pay nothing for the watch.
+const WATCH_AFTER: Duration = Duration::from_millis(100);
 
 /// One client's side of the queue at one path.
 pub(super) struct Queue {
@@ -146,6 +151,19 @@ impl Ticket {
             self.watch = read.map(|(_, _, watch)| watch);
         }
         Ok(self.watch.is_some())
+    }
+
+    /// Resolves once our own node is gone, and calls `on_revoked` if it is asked for meanwhile.
+    pub(super) async fn deleted(&mut self, on_revoked: impl Fn()) {
+        if self.watch.is_none() {
+            sleep(WATCH_AFTER).await;
+        }
+        while let Ok(true) = self.watch_own().await {
+            if self.is_revoked {
+                on_revoked();
+            }
+            self.touched().await;
+        }
     }
 
     /// Resolves when the watch on our own node fires.

@@ -1,22 +1,19 @@
 //! From wanting a lock to holding its nodes, across as many sessions as that takes.
 
+mod permits;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
-use zookeeper_framework::background::{Signal, timeout};
+use zookeeper_framework::background::Signal;
 use zookeeper_framework::session::{Ephemeral, Session};
 
 use super::Claim;
-use super::name::{Contender, NodeKind};
+use super::name::NodeKind;
 use super::rule::Rule;
 use super::ticket::{Queue, Ticket};
 use super::wait::Waited;
-use crate::nodes::watch_children;
 use crate::{Client, Result, path};
-
-/// How long a semaphore's `try` stands behind callers that are passing through its turnstile.
-const TURNSTILE_PATIENCE: Duration = Duration::from_secs(1);
 
 /// What is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -160,58 +157,16 @@ impl<'a> Bid<'a> {
             self.tickets.extend(Box::pin(Ticket::beside(&writer, self.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
-        let mut count = 1;
-        if let Mode::Permits { count: permits, limit } = self.mode {
-            match Box::pin(self.pass_turnstile(session, limit - permits)).await? {
-                Waited::Granted => count = permits,
-                refused => return Ok(refused),
-            }
+        if let Mode::Permits { count, limit } = self.mode {
+            return Box::pin(self.take_permits(session, count, limit)).await;
         }
-        for _ in 0..count {
-            if self.quit.is_raised() {
-                return Ok(Waited::Busy);
-            }
-            self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
+        if self.quit.is_raised() {
+            return Ok(Waited::Busy);
         }
-        let rule = match self.mode {
-            Mode::Permits { limit, .. } => Rule::AtMost {
-                limit,
-                ours: self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect(),
-            },
-            _ => Rule::InOrder,
-        };
-        let wait = self.tickets[count - 1].wait(rule, self.patient);
-        self.quit.or(wait).await.unwrap_or(Ok(Waited::Busy))
-    }
-
-    /// Takes a semaphore's mutex. There is room for us while it has at most `room` leases.
-    async fn pass_turnstile(&mut self, session: &Session, room: usize) -> Result<Waited> {
-        let ticket = self
-            .turnstile
-            .insert(self.queues.turnstile().join(session, NodeKind::Mutex, self.data).await?);
-        let wait = async {
-            let waited = ticket.wait(Rule::InOrder, self.patient).await?;
-            if waited != Waited::Busy {
-                return Ok(waited);
-            }
-            // Those ahead of a `try` may be only passing through, with permits to spare for us as well.
-            let full = fills_up(session, self.queues.main.directory.path(), room);
-            tokio::select! {
-                waited = timeout(TURNSTILE_PATIENCE, ticket.wait(Rule::InOrder, true)) => waited.unwrap_or(Ok(Waited::Busy)),
-                full = full => full.map(|()| Waited::Busy),
-            }
-        };
-        self.quit.or(wait).await.unwrap_or(Ok(Waited::Busy))
-    }
-}
-
-/// Resolves once there are more than `room` leases.
-async fn fills_up(session: &Session, leases: &str, room: usize) -> Result<()> {
-    loop {
-        let (names, changed) = watch_children(session, leases).await?;
-        if names.into_iter().filter_map(Contender::parse).count() > room {
-            return Ok(());
-        }
-        changed.await;
+        self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
+        self.quit
+            .or(self.tickets[0].wait(Rule::InOrder, self.patient))
+            .await
+            .unwrap_or(Ok(Waited::Busy))
     }
 }
