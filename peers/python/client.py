@@ -4,6 +4,12 @@ from kazoo.client import KazooClient
 from kazoo.recipe.lock import Lock
 
 
+class CuratorNamedLock(Lock):
+    """A lock whose nodes Curator and go-zookeeper recognise too."""
+
+    _NODE_NAME = "-lock-"
+
+
 def connect(hosts: str) -> KazooClient:
     """Open a session with the timeout that Curator asks for."""
     client = KazooClient(hosts, timeout=60)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kazoo.recipe.lock import Lock
 
-from client import connect, open_lock
+from client import CuratorNamedLock, connect, open_lock
 from workload import Workload
 
 
@@ -30,6 +30,8 @@ class Peer:
     def run(self, line: str) -> str:
         """Return the answer to one line of input."""
         match line.split(" ", 4):
+            case ["mutex", "rename-nodes", path]:
+                self.locks[path] = CuratorNamedLock(self.client, self.root + path, extra_lock_patterns=["-lock-"])
             case ["mutex", "acquire", path]:
                 self.lock(path).acquire()
             case ["mutex", "release", path]:

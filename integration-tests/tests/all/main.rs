@@ -3,6 +3,9 @@
 mod chaos;
 mod framework;
 mod family;
+mod family;
+mod framework;
+mod interop;
 mod loss;
 mod mutex;
 mod observability;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Client, CreateMode, Error, Hold, LeaderLatch, Participant, RetryPolicy, Transaction, revoke,
+    Client, CreateMode, Error, Hold, LeaderLatch, RetryPolicy, Transaction, revoke,
 };
 use zookeeper_testkit::{Op, Proxy, eventually};
 
-use super::{GLANCE, delete_and_await_return, delete_node, short_session};
+use super::{GLANCE, delete_and_await_return, delete_node, ids, short_session};
 use crate::support::{World, builder, soon};
 
 pub(super) const PATH: &str = "/election";
@@ -20,10 +20,6 @@ pub(super) async fn stand(client: &Client, id: &str) -> LeaderLatch {
     })
     .await;
     latch
-}
-
-pub(crate) fn ids(participants: Vec<Participant>) -> Vec<String> {
-    participants.into_iter().map(|participant| participant.id).collect()
 }
 
 async fn term(latch: &LeaderLatch) -> Hold {

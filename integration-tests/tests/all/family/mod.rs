@@ -15,15 +15,13 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use tokio::task::JoinHandle;
-use zookeeper_recipes::{ClientBuilder, InterProcessLock, OwnedLockGuard, Result};
+use zookeeper_recipes::{ClientBuilder, InterProcessLock, OwnedLockGuard, Participant, Result};
 
+use crate::support::stage::LONG_SLICE;
 use crate::support::{World, soon};
 
 /// How long we look on before we believe that a waiter is staying out.
 pub(crate) const GLANCE: Duration = Duration::from_millis(100);
-
-/// A time slice that no test outlasts, so that a node is shared whenever it may be.
-const LONG_SLICE: Duration = Duration::from_secs(3600);
 
 /// A request that waits in a task of its own.
 pub(crate) struct Waiter(JoinHandle<Result<OwnedLockGuard>>);
@@ -96,6 +94,10 @@ impl Drop for Visit {
 /// Runs each in a task of its own, to the end.
 async fn run_all(tasks: impl IntoIterator<Item: Future<Output = ()> + Send + 'static>) {
     soon(futures::future::try_join_all(tasks.into_iter().map(tokio::spawn))).await.unwrap();
+}
+
+pub(crate) fn ids(participants: Vec<Participant>) -> Vec<String> {
+    participants.into_iter().map(|participant| participant.id).collect()
 }
 
 /// For a client that is to be cut off until its session ends.

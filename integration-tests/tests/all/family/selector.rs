@@ -7,8 +7,8 @@ use std::sync::Mutex;
 use futures::future::try_join_all;
 use zookeeper_recipes::{Client, Error, Hold, LeaderSelector};
 
-use super::latch::{PATH, ids};
-use super::{Room, delete_node, short_session};
+use super::latch::PATH;
+use super::{Room, delete_node, ids, short_session};
 use crate::support::{World, soon};
 
 fn open(client: &Client, id: &str) -> LeaderSelector {
