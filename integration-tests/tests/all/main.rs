@@ -1,8 +1,6 @@
 //! The one test binary. Every test here runs against real servers.
 
 mod chaos;
-mod framework;
-mod family;
 mod family;
 mod framework;
 mod interop;
