@@ -11,4 +11,7 @@ mod quirks;
 mod recipes;
 mod scenarios;
 mod shortcuts;
+mod recipes;
+mod config;
+mod security;
 mod support;

@@ -51,13 +51,13 @@ impl Config {
     }
 }
 
-/// The setting that `name` is, or is a slip away from: a letter or two, the case, or an ending like `_MS`.
+/// The setting that `name` is, or is a slip away from: a letter in four, the case, or an ending like `_MS`.
 fn meant_by(name: &str) -> Option<&'static Key> {
     let name = trimmed(name).to_uppercase();
     let name = name.strip_prefix(PREFIX)?;
     let distance = |key: &Key| strsim::osa_distance(name, key.variable);
     let is_near = |key: &&Key| {
-        let slips = if key.variable.len() > 5 { 2 } else { 1 };
+        let slips = key.variable.len() / 4;
         distance(key) <= slips
             || name.starts_with(key.variable)
             || key.variable.strip_suffix("_FILE") == Some(name)

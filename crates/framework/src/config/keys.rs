@@ -93,7 +93,9 @@ fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {
 }
 
 fn acl(text: &str) -> Parsed<Vec<Acl>> {
-    text.split(';').map(trimmed).filter(|entry| !entry.is_empty()).map(Acl::parse).collect()
+    let entries = text.split(';').map(trimmed).filter(|entry| !entry.is_empty());
+    let acl = entries.map(Acl::parse).collect::<Parsed<Vec<_>>>()?;
+    if acl.is_empty() { Err("it has no entry".into()) } else { Ok(acl) }
 }
 
 fn put<T>(field: &mut Option<T>, value: Parsed<T>) -> Parsed<()> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use futures_rustls::TlsConnector;
-use futures_rustls::rustls::crypto::aws_lc_rs;
+use futures_rustls::rustls::crypto::{CryptoProvider, aws_lc_rs};
 use futures_rustls::rustls::pki_types::pem::PemObject;
 use futures_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use futures_rustls::rustls::{self, AlertDescription, ClientConfig, RootCertStore};
@@ -47,9 +47,6 @@ impl Handshaker {
         if let Some(host) = hosts.iter().find(|host| ServerName::try_from(&*host.name).is_err()) {
             return Err(invalid("TLS host", format!("no certificate can name {:?}", host.name)));
         }
-        // It also asks rustls for the process's provider, which panics if none was chosen and two are
-        // compiled in. This fails, harmlessly, if the application has chosen.
-        let _ = aws_lc_rs::default_provider().install_default();
         Ok(Self { loaded: Mutex::new(load(&source)?), source })
     }
 
@@ -115,7 +112,10 @@ fn load(tls: &Tls) -> Result<Loaded> {
     roots.add_parsable_certificates(certificates(&ca));
     let theirs = zk::TlsOptions::new().with_pem_ca(ca.expose());
     let theirs = theirs.map_err(|_| tls.ca.lacks(CA, "certificate"))?;
-    let ours = ClientConfig::builder().with_root_certificates(roots);
+    let ours = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| invalid("TLS provider", error.to_string()))?
+        .with_root_certificates(roots);
     let Some((cert_source, key_source)) = &tls.identity else {
         return Ok(Loaded { theirs, ours: ours.with_no_client_auth().into() });
     };
@@ -132,6 +132,14 @@ fn load(tls: &Tls) -> Result<Loaded> {
         .map_err(|error| invalid(KEY, format!("it does not go with the certificate: {error}")))?;
     let theirs = theirs.with_pem_identity(cert.expose(), key.expose());
     Ok(Loaded { theirs: theirs.map_err(|_| no_certificate())?, ours: ours.into() })
+}
+
+/// The process's provider. `zookeeper-client` asks rustls for it too, which panics if none was chosen and
+/// two are compiled in, so we choose one unless the application has.
+fn provider() -> Arc<CryptoProvider> {
+    let ours = aws_lc_rs::default_provider();
+    let _ = ours.clone().install_default();
+    CryptoProvider::get_default().map_or_else(|| ours.into(), Arc::clone)
 }
 
 fn certificates(pem: &Secret) -> Vec<CertificateDer<'static>> {
