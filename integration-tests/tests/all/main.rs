@@ -1,6 +1,7 @@
 //! The one test binary. Every test here runs against real servers.
 
 mod chaos;
+mod config;
 mod family;
 mod framework;
 mod interop;
@@ -10,8 +11,6 @@ mod observability;
 mod quirks;
 mod recipes;
 mod scenarios;
-mod shortcuts;
-mod recipes;
-mod config;
 mod security;
+mod shortcuts;
 mod support;
