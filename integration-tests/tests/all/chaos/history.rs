@@ -102,6 +102,13 @@ pub(super) enum Recipe {
     Broken,
 }
 
+impl Recipe {
+    /// These are contested without a pause and held for long, so that any fault finds someone holding.
+    pub(super) fn is_election(self) -> bool {
+        matches!(self, Self::Latch | Self::Selector | Self::Broken)
+    }
+}
+
 /// A number that the exclusive holders of `path` read, raise by one, and write back.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(super) struct Counter {

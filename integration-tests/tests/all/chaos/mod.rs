@@ -22,8 +22,8 @@ use crate::support::role;
 
 const NAMESPACE: &str = "chaos";
 
-/// How long anything that must happen may take.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long anything that must happen may take. What is stuck stays stuck, so this can be generous.
+const PATIENCE: Duration = Duration::from_secs(180);
 
 fn setup() -> Setup {
     use Recipe::*;
@@ -84,7 +84,7 @@ fn a_lock_with_no_loss_signal_and_no_token_is_caught() {
     let directory = tempfile::tempdir().unwrap();
     let history = Runtime::new().unwrap().block_on(async {
         let mut round = Round::start(&setup, 0, directory.path()).await;
-        // Each cut has an even chance of finding its victim with the lock.
+        // On a busy machine a cut can come too late to find its victim with the lock.
         for victim in (0..setup.processes).cycle().take(30) {
             if !round.recover().await || has_overlap(round.history.read()) {
                 break;

@@ -1,14 +1,17 @@
 //! One experiment, from a new ensemble to a finished history.
 
+use std::cell::RefCell;
 use std::path::Path;
+use std::time::Duration;
 
 use futures::future::join_all;
+use tokio::time::{sleep, timeout};
 use zookeeper_recipes::{Client, CreateMode};
 use zookeeper_testkit::Ensemble;
 
-use super::checker::{Setup, unserved};
+use super::checker::{Setup, sightings, unserved};
 use super::faults::{Blow, Cluster, Worker};
-use super::history::{Counter, Event, History, Journal, Moment, Store, now};
+use super::history::{Counter, Event, History, Journal, Moment, Sighting, Store, now};
 use super::store::FencedStore;
 use super::traffic::{IDLE, Orders, ROOT, counter_node, paths};
 use super::{NAMESPACE, patiently};
@@ -58,8 +61,22 @@ impl Round {
         }
     }
 
-    pub(super) async fn suffer(&self, step: &[Blow]) {
-        self.cluster.suffer(step, &self.journal).await;
+    /// Each blow waits a little for its victim to be elected, since a holder has the most to lose.
+    pub(super) async fn suffer(&mut self, step: &[Blow]) {
+        let history = RefCell::new(&mut self.history);
+        let aim = async |victim| {
+            let (seen, since) = (history.borrow_mut().read().len(), now());
+            let is_term = |hold: &Sighting| {
+                hold.process == victim && hold.recipe.is_election() && hold.from > since
+            };
+            let elected = async {
+                while !sightings(&history.borrow_mut().read()[seen..]).any(is_term) {
+                    sleep(Duration::from_millis(15)).await;
+                }
+            };
+            let _ = timeout(Duration::from_secs(1), elected).await;
+        };
+        self.cluster.suffer(step, aim, &self.journal).await;
     }
 
     /// Leaves the workers in peace until all have been served. `false` if that does not happen.

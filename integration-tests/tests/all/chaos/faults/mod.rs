@@ -28,10 +28,11 @@ pub(super) struct Worker {
 }
 
 impl Cluster {
-    /// Returns once every blow has been struck and has ended.
-    pub(super) async fn suffer(&self, step: &[Blow], journal: &Journal) {
+    /// Strikes each blow once `aim` at its victim has resolved, and returns when all have ended.
+    pub(super) async fn suffer(&self, step: &[Blow], aim: impl AsyncFn(usize), journal: &Journal) {
         let strike = async |&blow: &Blow| {
             sleep(blow.delay).await;
+            aim(blow.victim).await;
             let from = now();
             let victim = self.strike(blow).await;
             journal.record(Event::Fault { kind: blow.kind, victim, from, until: now() });

@@ -24,7 +24,7 @@ const OF_CLIENTS: [Fault; 9] = [
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::chaos) struct Blow {
     pub(in crate::chaos) kind: Fault,
-    /// A process. For a fault of servers it only chooses among the followers.
+    /// A process. For a fault of servers it also chooses among the followers.
     pub(in crate::chaos) victim: usize,
     /// From the start of its step.
     pub(in crate::chaos) delay: Duration,
@@ -49,7 +49,7 @@ pub(in crate::chaos) fn steps(seed: u64, setup: &Setup) -> impl Iterator<Item = 
             // In hundredths of the timeout: the lease survives, the lease may end, the session expires.
             let range = [2..30, 30..110, 110..150, 110..190][rng.usize(..4)].clone();
             let length = session_timeout * rng.u32(range) / 100;
-            Blow { kind, victim, delay: Duration::from_millis(rng.u64(..800)), length }
+            Blow { kind, victim, delay: Duration::from_millis(rng.u64(..400)), length }
         };
         kinds.zip(victims).map(blow).collect()
     })

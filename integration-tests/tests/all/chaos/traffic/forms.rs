@@ -10,7 +10,7 @@ use zookeeper_recipes::{
     LockGuard, Result, path,
 };
 
-use super::section::Evidence;
+use super::section::{Evidence, TERM};
 use super::{BEAT, Turn};
 use crate::chaos::history::{Mode, Recipe, nanos, now};
 
@@ -207,7 +207,7 @@ impl Turn<'_> {
     async fn broken(&mut self) -> Result<()> {
         let guard = InterProcessMutex::new(&self.process.client, BROKEN)?.lock_owned().await?;
         let evidence = Evidence { tokens: vec![(BROKEN.into(), "0".into())], is_held: &|| true };
-        let section = self.update_fenced(&evidence, self.outstay_faults());
+        let section = self.update_fenced(&evidence, self.outstay_faults(TERM));
         self.observe(&evidence, Mode::Exclusive, section).await;
         guard.unlock().await
     }

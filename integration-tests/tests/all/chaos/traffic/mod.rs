@@ -87,7 +87,7 @@ async fn work(orders: Orders, journal: Arc<Journal>) {
     let (mut rng, mut tasks) = (Rng::with_seed(orders.seed), JoinSet::new());
     let locks = Locks::new(client).unwrap();
     for &recipe in &orders.setup.recipes {
-        for _ in 0..if is_election(recipe) { 1 } else { 3 } {
+        for _ in 0..if recipe.is_election() { 1 } else { 3 } {
             tasks.spawn(take_turns(process.clone(), locks.clone(), recipe, rng.fork()));
         }
     }
@@ -117,15 +117,10 @@ async fn prompted() {
     }
 }
 
-/// These are contested without a pause, so that any fault finds someone holding.
-fn is_election(recipe: Recipe) -> bool {
-    matches!(recipe, Recipe::Latch | Recipe::Selector | Recipe::Broken)
-}
-
 async fn take_turns(process: Arc<Process>, locks: Locks, recipe: Recipe, mut rng: Rng) {
     while !process.stop.is_raised() {
         // Now and then a task asks again at once.
-        if !is_election(recipe) && rng.u8(..5) > 0 {
+        if !recipe.is_election() && rng.u8(..5) > 0 {
             let phase = (now() + recipe as u64 * nanos(BEAT / 5)) % nanos(BEAT);
             sleep(BEAT * rng.u32(1..=2) - Duration::from_nanos(phase)).await;
         }

@@ -5,12 +5,14 @@ use std::time::Duration;
 use tokio::time::sleep;
 use zookeeper_recipes::{Error, Hold, Result, Transaction, path};
 
-use super::{Turn, is_election};
+use super::Turn;
 use crate::chaos::history::{Counter, Event, Mode, Moment, Sighting, Store, now};
 use crate::chaos::store::Access;
 
 const LOOK_EVERY: Duration = Duration::from_millis(40);
-const TERM: Duration = Duration::from_millis(150);
+
+/// How long a long hold lasts.
+pub(super) const TERM: Duration = Duration::from_millis(150);
 
 /// The node with the guarded counter of the lock at `lock`.
 pub(in crate::chaos) fn counter_node(lock: &str) -> String {
@@ -63,23 +65,19 @@ impl Turn<'_> {
     pub(super) async fn section(&mut self, hold: &Hold, mode: Mode) -> Result<()> {
         let tokens = hold.tokens().map(|(path, token)| (path.into(), token.to_string())).collect();
         let evidence = Evidence { tokens, is_held: &|| hold.is_held() };
-        let pause = Duration::from_millis(self.rng.u64(..6));
-        let (is_long, choice) = (is_election(self.recipe) || self.one_in(60), self.rng.u8(..4));
-        let meanwhile = async {
-            if is_long {
-                self.outstay_faults().await;
-            }
-        };
+        // Shared holds are long more often, so that they do fill their lock.
+        let odds = if mode == Mode::Exclusive { 40 } else { 6 };
+        let is_long = self.recipe.is_election() || self.one_in(odds);
+        let pause = if is_long { TERM } else { Duration::from_millis(self.rng.u64(..6)) };
+        let choice = self.rng.u8(..if is_long { 2 } else { 4 });
         let work = async {
             match (mode, choice) {
-                (Mode::Exclusive, 0) => self.update_guarded(hold, meanwhile).await?,
-                (Mode::Exclusive, _) if is_long || choice == 1 => {
-                    self.update_fenced(&evidence, meanwhile).await
+                (Mode::Exclusive, 0) => self.update_guarded(hold, sleep(pause)).await?,
+                (Mode::Exclusive, 1) => {
+                    self.update_fenced(&evidence, self.outstay_faults(pause)).await
                 }
-                (_, 2) => self.reach_quorum().await,
-                (Mode::Exclusive, _) => sleep(pause).await,
-                // Long enough for shared holds to fill the lock.
-                _ => sleep(8 * pause).await,
+                (_, 2) => sleep(pause).await,
+                _ => self.outstay_faults(pause).await,
             }
             Ok(())
         };
@@ -108,12 +106,8 @@ impl Turn<'_> {
 
     /// A holder that let go soon after it was cut off would never test its lease. This one stays until the
     /// fault is over.
-    pub(super) async fn outstay_faults(&self) {
-        sleep(TERM).await;
-        self.reach_quorum().await;
-    }
-
-    async fn reach_quorum(&self) {
+    pub(super) async fn outstay_faults(&self, at_least: Duration) {
+        sleep(at_least).await;
         while self.process.client.commit(Transaction::new().check_exists("/")).await.is_err() {
             sleep(LOOK_EVERY).await;
         }
@@ -146,6 +140,10 @@ impl Turn<'_> {
         meanwhile.await;
         let stored = match hold.commit(Transaction::new().set(&node, &value.to_be_bytes())).await {
             Err(Error::LockLost { .. }) => None,
+            Err(Error::OutcomeUnknown { .. }) => {
+                self.outstay_faults(Duration::ZERO).await;
+                return Ok(());
+            }
             result => result.map(|_| Some(value))?,
         };
         self.record_update(Store::Guarded, path, stored);
