@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use futures::FutureExt;
+use futures::future::join_all;
 use zookeeper_recipes::{
     Cache, CacheEvent, CachedNode, Client, CreateMode, DeleteOptions, Error, path,
 };
@@ -121,7 +122,7 @@ async fn a_cache_outlasts_the_retry_policy_and_ends_with_the_client() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn under_random_writes_and_cuts_the_cache_and_its_events_converge() {
-    for seed in 0..3 {
+    let run = async |seed| {
         let world = World::new().await;
         let (client, proxy) = world.proxied().await;
         let cache = loaded(&client, "/t").await;
@@ -150,7 +151,8 @@ async fn under_random_writes_and_cuts_the_cache_and_its_events_converge() {
             })
             .await;
         }
-    }
+    };
+    join_all((0..3).map(run)).await;
 }
 
 async fn write_at_random(client: &Client, random: &mut fastrand::Rng, data: u8) {

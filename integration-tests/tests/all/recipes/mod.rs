@@ -12,10 +12,14 @@ mod shared;
 
 use std::time::Duration;
 
-use zookeeper_recipes::{Client, CreateMode, Error, RetryPolicy};
+use zookeeper_recipes::{
+    Cache, Client, CreateMode, DistributedAtomicLong, DistributedBarrier, DistributedDoubleBarrier,
+    Error, GroupMember, Result, SharedCount,
+};
 use zookeeper_testkit::{Op, Proxy, Request, eventually};
 
-use crate::support::{World, soon};
+use crate::framework::impatient;
+use crate::support::World;
 
 /// A timeout that is meant to run out, and one that is not.
 const SHORT: Duration = Duration::from_millis(200);
@@ -28,19 +32,6 @@ async fn put(world: &World, path: &str, data: impl AsRef<[u8]>) {
         Err(Error::NodeExists { .. }) => drop(world.witness.set(path, data).await.unwrap()),
         created => drop(created.unwrap()),
     }
-}
-
-/// A client behind a proxy, whose retry policy gives up at once.
-async fn impatient(world: &World) -> (Client, Proxy) {
-    let proxy = Proxy::start(world.server.address()).await;
-    let client = crate::support::builder(proxy.connect_string())
-        .namespace(&world.namespace)
-        .connection_timeout(Duration::from_secs(1))
-        .retry_policy(RetryPolicy::never())
-        .start()
-        .unwrap();
-    soon(client.connected()).await.unwrap();
-    (client, proxy)
 }
 
 /// Acts like a server that is down, until `heal`.
@@ -72,4 +63,26 @@ async fn await_watches(world: &World, count: usize) {
         ours.map(|(_, sessions)| sessions.len()).sum::<usize>() == count
     })
     .await;
+}
+
+/// Compiles only if every recipe can be used from a spawned task.
+#[expect(dead_code, clippy::manual_async_fn)]
+fn all_futures_are_send(client: &Client) -> impl Future<Output = Result<()>> + Send {
+    async move {
+        let barrier = DistributedBarrier::new(client, "/")?;
+        tokio::try_join!(barrier.set(), barrier.remove(), barrier.wait_timeout(SHORT))?;
+        let mut barrier = DistributedDoubleBarrier::new(client, "/", 1)?;
+        barrier.enter_timeout(SHORT).await?;
+        barrier.leave_timeout(SHORT).await?;
+        let mut count = SharedCount::open(client, "/", 0).await?;
+        let seen = count.next().await?;
+        tokio::try_join!(count.set(1), count.try_set(&seen, 1))?;
+        let counter = DistributedAtomicLong::new(client, "/")?;
+        tokio::try_join!(counter.get(), counter.set(1), counter.compare_and_set(1, 2))?;
+        Cache::of_tree(client, "/")?.events().next().await;
+        let mut member = GroupMember::join(client, "/", "", b"")?;
+        tokio::try_join!(member.joined_timeout(SHORT), member.set_data(b""))?;
+        member.next().await?;
+        member.leave().await
+    }
 }
