@@ -3,7 +3,6 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use futures::FutureExt;
 use zookeeper_recipes::{
     Client, Hold, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
     InterProcessReadWriteLock, InterProcessSemaphore, KeyedMutex, LeaderLatch, LeaderSelector,
@@ -23,6 +22,7 @@ const READ_WRITE: &str = "/locks/read-write";
 const SEMAPHORE: &str = "/locks/semaphore";
 const LATCH: &str = "/locks/latch";
 const SELECTOR: &str = "/locks/selector";
+const ACCOUNTS: [&str; 2] = ["/locks/accounts/bob", "/locks/accounts/ann"];
 const BROKEN: &str = "/locks/broken";
 
 const PERMITS: usize = 3;
@@ -33,7 +33,8 @@ const KEYS: [&str; 5] = ["order-7", "a/b", "..", "ann@example.com", "🔒"];
 /// The path of every lock.
 pub(in crate::chaos) fn paths() -> impl Iterator<Item = String> {
     let keyed = KEYS.map(|key| path::join(KEYED, &path::segment(key)));
-    [MUTEX, READ_WRITE, SEMAPHORE, LATCH, SELECTOR].map(String::from).into_iter().chain(keyed)
+    let fixed = [MUTEX, READ_WRITE, SEMAPHORE, LATCH, SELECTOR].into_iter().chain(ACCOUNTS);
+    fixed.map(String::from).chain(keyed)
 }
 
 #[derive(Clone)]
@@ -77,11 +78,13 @@ impl Turn<'_> {
             },
             Recipe::Semaphore => self.semaphore(&semaphore).await,
             Recipe::Multi => {
-                let entity = entity()?;
-                let mut parts: [&dyn InterProcessLock; 3] =
-                    [&mutex, &entity, read_write.write_lock()];
-                self.rng.shuffle(&mut parts);
-                let multi = InterProcessMultiLock::new(parts.into_iter().take(2))?;
+                let (client, entity) = (&self.process.client, entity()?);
+                let accounts = InterProcessMultiLock::from_paths(client, ACCOUNTS)?;
+                let shared: [&dyn InterProcessLock; 3] = [&mutex, &entity, read_write.write_lock()];
+                // At most one of these, which is taken last. To hold one while queueing for another
+                // would all but stop its other users on a busy machine.
+                let shared = shared.get(self.rng.usize(..9)).copied();
+                let multi = InterProcessMultiLock::new(shared.into_iter().chain([&accounts as _]))?;
                 self.any_lock(&multi, Mode::Exclusive).await
             }
             Recipe::Latch => self.latch().await,
@@ -100,7 +103,6 @@ impl Turn<'_> {
             _ => {
                 return lock
                     .with_lock(|hold| async move { self.section(&hold, mode).await })
-                    .boxed()
                     .await?;
             }
         };
