@@ -3,10 +3,10 @@
 
 use futures::future::join_all;
 use tokio::process::Command;
-use zookeeper_recipes::{Client, InterProcessReadWriteLock};
+use zookeeper_recipes::{Client, InterProcessMutex, InterProcessReadWriteLock};
 use zookeeper_testkit::{Installation, Server, eventually};
 
-use crate::support::stage::{Waiter, mutex_at, take};
+use crate::support::stage::{A_WHILE, Waiter, mutex_at, take};
 use crate::support::{builder, soon};
 
 const WORN: &str = "/worn";
@@ -36,7 +36,7 @@ async fn await_nodes(client: &Client, count: usize) {
 
 #[tokio::test]
 async fn a_mutex_goes_on_excluding_in_order_when_the_counter_reaches_its_limit() {
-    let (_server, clients) = worn_to::<8>(i32::MAX - 4).await;
+    let (server, clients) = worn_to::<8>(i32::MAX - 4).await;
     let mutexes = clients.each_ref().map(|client| mutex_at(client, WORN).strict());
 
     // One client runs up to the limit on the shortcut for repeats.
@@ -59,19 +59,36 @@ async fn a_mutex_goes_on_excluding_in_order_when_the_counter_reaches_its_limit()
     }
     guard.unlock().await.unwrap();
 
-    let latest = tokio::sync::Mutex::new(None);
-    let bursts = mutexes.iter().map(async |mutex| {
-        for _ in 0..25 {
-            let guard = take(mutex).await;
-            let mut latest = latest.try_lock().expect("two are inside");
-            assert!(latest.replace(guard.token()) < Some(guard.token()));
-            clients[0].sync().await.unwrap();
-            drop(latest);
-            guard.unlock().await.unwrap();
-        }
-    });
-    soon(join_all(bursts)).await;
+    eventually("a burst gets negative numbers", async || {
+        burst(&server, &clients[0], &mutexes).await.iter().any(|name| name.contains("lock--"))
+    })
+    .await;
     await_nodes(&clients[0], 0).await;
+}
+
+/// Has the creates of all `mutexes` reach the server together, serves each in turn, and gives their names.
+async fn burst(server: &Server, client: &Client, mutexes: &[InterProcessMutex]) -> Vec<String> {
+    let first = take(&mutexes[0]).await;
+    server.pause();
+    let waiters = join_all(mutexes.iter().map(Waiter::ask)).await;
+    tokio::time::sleep(A_WHILE).await;
+    server.resume();
+    await_nodes(client, 1 + waiters.len()).await;
+    let names = client.children(WORN).await.unwrap();
+    assert!(waiters.iter().all(Waiter::is_waiting));
+
+    let latest = tokio::sync::Mutex::new(first.token());
+    drop(first);
+    let turns = waiters.into_iter().map(async |waiter| {
+        let guard = waiter.granted().await;
+        let mut latest = latest.try_lock().expect("two are inside");
+        assert!(std::mem::replace(&mut *latest, guard.token()) < guard.token());
+        client.sync().await.unwrap();
+        drop(latest);
+        guard.unlock().await.unwrap();
+    });
+    join_all(turns).await;
+    names
 }
 
 #[tokio::test]
