@@ -146,6 +146,14 @@ async fn a_try_is_not_refused_by_the_callers_own_last_hold() {
         assert!(mutex_of(&client).strict().try_acquire().await.unwrap(), "after a dropped handle");
         assert!(poll!(pin!(mutex_of(&client).acquire())).is_pending());
     }
+
+    // Here the old node outlives its hold by a reconnect.
+    let mutex = mutex_of(&client);
+    let guard = mutex.lock().await.unwrap();
+    let trap = proxy.lose_request(|request| request.has_on(Op::Delete, "lock-"));
+    drop(guard);
+    assert!(mutex.try_acquire().await.unwrap(), "after a lost delete");
+    assert!(trap.has_sprung());
 }
 
 async fn a_waiter_that_times_out_leaves_no_node() {

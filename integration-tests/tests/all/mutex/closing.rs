@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use futures::poll;
 use zookeeper_recipes::Error;
+use zookeeper_testkit::Op;
 
 use super::{PATH, assert_waits, await_queue, mutex_of};
 use crate::support::World;
@@ -67,11 +68,12 @@ async fn close_cancels_the_body_of_with_lock() {
 async fn close_gives_up_on_a_holder_after_a_fifth_of_the_session_timeout() {
     const TIMEOUT: Duration = Duration::from_secs(6);
     let world = World::new().await;
-    let (client, _proxy) = world.proxied_with(|builder| builder.session_timeout(TIMEOUT)).await;
+    let (client, proxy) = world.proxied_with(|builder| builder.session_timeout(TIMEOUT)).await;
     let guard = mutex_of(&client).lock_owned().await.unwrap();
     let started = Instant::now();
     client.close().await;
     assert!(started.elapsed() >= TIMEOUT / 5);
     assert!(!guard.is_held());
-    assert!(world.nodes(PATH).await.is_empty());
+    await_queue(&world, 0).await;
+    assert!(proxy.requests().iter().any(|request| request.op == Op::CloseSession));
 }
