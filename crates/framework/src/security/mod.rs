@@ -23,3 +23,21 @@ pub(crate) fn invalid(setting: &'static str, reason: impl Into<String>) -> Error
 pub(crate) fn missing_feature(setting: &'static str, feature: &str) -> Error {
     invalid(setting, format!("this program was built without the cargo feature `{feature}`"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Client, ClientBuilder};
+
+    fn asks_for(feature: &str, configure: fn(ClientBuilder) -> ClientBuilder) -> bool {
+        let error = configure(Client::builder("127.0.0.1:1")).start().unwrap_err();
+        error.to_string().contains(&format!("feature `{feature}`"))
+    }
+
+    #[test]
+    fn a_feature_is_asked_for_by_name_if_it_is_missing() {
+        let tls = asks_for("tls", |builder| builder.tls(Tls::with_ca_pem("")));
+        let sasl = asks_for("sasl", |builder| builder.credentials(Credentials::sasl("", "")));
+        assert_eq!((tls, sasl), (!cfg!(feature = "tls"), !cfg!(feature = "sasl")));
+    }
+}

@@ -135,16 +135,3 @@ fn layers_are_merged_key_by_key() {
     );
     assert_eq!(Ok(flags.or(variables.unwrap()).or(saved.unwrap())), merged);
 }
-
-#[cfg(not(feature = "tls"))]
-#[test]
-fn tls_without_its_feature_is_refused_by_name() {
-    assert!(refusal("hosts = '127.0.0.1:1'\ntls.ca_file = 'ca'").contains("feature `tls`"));
-}
-
-#[cfg(not(feature = "sasl"))]
-#[test]
-fn sasl_without_its_feature_is_refused_by_name() {
-    let login = "credentials = { scheme = 'sasl', user = 'ann', password = 'x' }";
-    assert!(refusal(&format!("hosts = '127.0.0.1:1'\n{login}")).contains("feature `sasl`"));
-}
