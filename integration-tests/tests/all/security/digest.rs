@@ -39,8 +39,8 @@ async fn a_stranger_can_neither_take_nor_break_nor_revoke_the_lock() {
     ];
     for stranger in &strangers {
         let theirs = InterProcessMutex::new(stranger, "/a/lock").unwrap();
-        assert_denied(theirs.lock().await);
         assert_denied(theirs.try_lock().await);
+        assert_denied(theirs.lock().await);
         assert_denied(theirs.revoke().await);
         assert_denied(stranger.set(&node, b"__REVOKE__").await);
         assert_denied(stranger.delete(&node).await);
