@@ -4,7 +4,7 @@ use zookeeper_recipes::{Error, InterProcessReadWriteLock};
 use zookeeper_testkit::{Op, Proxy, Request, Trap};
 
 use super::read_write::{PATH, open};
-use super::{LONG_SLICE, Room, Waiter, delete_node};
+use super::{LONG_SLICE, Room, Waiter, delete_node, look_on};
 use crate::support::{World, soon};
 
 fn creates_read_node(request: &Request) -> bool {
@@ -123,7 +123,7 @@ async fn a_downgrade_that_races_the_release_is_never_beside_the_next_writer() {
     let (lock, rival) = (open(&client), open(&world.witness));
     let stay = async || {
         let _visit = room.enter(1, 1);
-        tokio::time::sleep(super::GLANCE).await;
+        look_on().await;
     };
     for fault in faults {
         let writing = lock.write_lock().lock().await.unwrap();

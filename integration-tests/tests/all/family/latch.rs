@@ -7,7 +7,7 @@ use zookeeper_recipes::{
 };
 use zookeeper_testkit::{Op, Proxy, eventually};
 
-use super::{GLANCE, delete_and_await_return, delete_node, ids, short_session};
+use super::{GLANCE, delete_and_await_return, delete_node, ids, look_on, short_session};
 use crate::support::{World, builder, soon};
 
 pub(super) const PATH: &str = "/election";
@@ -27,7 +27,10 @@ async fn term(latch: &LeaderLatch) -> Hold {
 }
 
 async fn follows(latch: &LeaderLatch) {
-    assert!(tokio::time::timeout(GLANCE, latch.await_leadership()).await.is_err(), "it leads");
+    tokio::select! {
+        term = latch.await_leadership() => panic!("it does not follow: {term:?}"),
+        () = look_on() => {}
+    }
 }
 
 /// Waits until the candidate behind `proxy` has asked to watch its own node and the one ahead.

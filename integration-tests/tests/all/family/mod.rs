@@ -14,14 +14,32 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
-use zookeeper_recipes::{ClientBuilder, InterProcessLock, OwnedLockGuard, Participant, Result};
+use zookeeper_recipes::{
+    Client, ClientBuilder, InterProcessLock, OwnedLockGuard, Participant, Result,
+};
 
 use crate::support::stage::LONG_SLICE;
 use crate::support::{World, soon};
 
-/// How long we look on before we believe that a waiter is staying out.
-pub(crate) const GLANCE: Duration = Duration::from_millis(100);
+/// A short wait.
+const GLANCE: Duration = Duration::from_millis(100);
+
+/// Gives an intruder time to get in. That is counted in round trips, which slow down as it does when the
+/// machine is busy.
+async fn leave_an_opening() {
+    static PACER: OnceCell<Client> = OnceCell::const_new();
+    let pacer = PACER.get_or_init(async || World::new().await.witness).await;
+    for _ in 0..8 {
+        pacer.sync().await.unwrap();
+    }
+}
+
+/// Waits until a waiter that is still out can be believed to be staying out.
+pub(crate) async fn look_on() {
+    tokio::join!(tokio::time::sleep(GLANCE), leave_an_opening());
+}
 
 /// A request that waits in a task of its own.
 pub(crate) struct Waiter(JoinHandle<Result<OwnedLockGuard>>);
@@ -42,7 +60,7 @@ impl Waiter {
     }
 
     pub(crate) async fn stays_out(&self) {
-        tokio::time::sleep(GLANCE).await;
+        look_on().await;
         assert!(!self.0.is_finished(), "the waiter did not wait");
     }
 
@@ -81,7 +99,7 @@ impl Room {
     /// Stays long enough for an intruder to be seen.
     async fn visit(&self, places: usize, capacity: usize) {
         let _visit = self.enter(places, capacity);
-        tokio::time::sleep(Duration::from_millis(2)).await;
+        leave_an_opening().await;
     }
 }
 

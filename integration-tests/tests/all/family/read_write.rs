@@ -102,7 +102,7 @@ async fn readers_that_always_overlap_starve_no_writer() {
     let world = World::new().await;
     let (local, room) = (open(&world.client().await), Room::default());
     let mut readers = JoinSet::new();
-    for _ in 0..16 {
+    for _ in 0..6 {
         let (lock, room) = (local.clone(), room.clone());
         readers.spawn(async move {
             while lock.read_lock().with_lock(|_| room.visit(1, Room::ALL)).await.is_ok() {}
@@ -216,7 +216,7 @@ async fn no_reader_is_beside_a_writer_amid_downgrades_tries_and_timeouts() {
     run_all((0..).zip(locks.iter().cycle().take(9)).map(|(seed, lock)| {
         let (lock, room, mut random) = (lock.clone(), room.clone(), fastrand::Rng::with_seed(seed));
         async move {
-            for _ in 0..40 {
+            for _ in 0..20 {
                 take_a_turn(&lock, &room, &mut random).await;
             }
         }

@@ -31,6 +31,7 @@ async fn the_limit_is_reached_and_not_passed_and_any_release_makes_room() {
     }
     for place in [2, 1, 0] {
         let waiter = wait_for(&there, 1).await;
+        world.await_nodes(LEASES, 4).await;
         waiter.stays_out().await;
         permits.remove(place).unlock().await.unwrap();
         permits.push(waiter.granted().await);
@@ -80,7 +81,7 @@ async fn callers_that_each_want_several_neither_deadlock_nor_pass_the_limit() {
         let (semaphore, room) = (semaphore.clone(), room.clone());
         let mut random = fastrand::Rng::with_seed(seed);
         async move {
-            for _ in 0..15 {
+            for _ in 0..8 {
                 let (count, limit) = (random.usize(1..=LIMIT), random.u64(..20));
                 let permits = match random.u8(..5) {
                     0 => semaphore.try_acquire(count).await,

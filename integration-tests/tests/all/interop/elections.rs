@@ -3,14 +3,14 @@
 use zookeeper_recipes::{LeaderLatch, LeaderObserver, LeaderSelector};
 
 use super::Guest;
-use crate::family::{GLANCE, ids};
+use crate::family::{ids, look_on};
 use crate::support::{World, soon};
 
 /// Both sides see `expected` in the election of this `kind`, which is at `/kind`.
 async fn both_see(world: &World, curator: &mut Guest, kind: &str, expected: [&str; 2]) {
     let path = format!("/{kind}");
     world.await_nodes(&path, 2).await;
-    tokio::time::sleep(GLANCE).await;
+    look_on().await;
 
     let mut observer = LeaderObserver::new(&world.witness, &path).unwrap();
     assert_eq!(ids(observer.participants().await.unwrap()), expected);

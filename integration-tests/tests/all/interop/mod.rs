@@ -10,7 +10,7 @@ use peers::{Language, Peer};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::family::GLANCE;
+use crate::family::look_on;
 use crate::support::{World, soon};
 
 /// That of every peer. Each test keeps to a path of its own in it.
@@ -63,8 +63,10 @@ impl Guest {
     }
 
     async fn stays_out(&mut self) {
-        let answer = tokio::time::timeout(GLANCE, self.peer().answer()).await;
-        assert!(answer.is_err(), "the peer did not wait: {answer:?}");
+        tokio::select! {
+            answer = self.peer().answer() => panic!("the peer did not wait: {answer:?}"),
+            () = look_on() => {}
+        }
     }
 
     async fn finish(&mut self) {
