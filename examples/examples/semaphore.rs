@@ -22,7 +22,7 @@ async fn main() -> Result<()> {
 async fn export(connections: &InterProcessSemaphore, table: &str, needs: usize) -> Result<()> {
     let permits = connections.acquire(needs).await?;
     println!("{table} takes {needs}");
-    tokio::time::sleep(Duration::from_millis(200)).await;
+    tokio::time::sleep(Duration::from_millis(500)).await;
     println!("{table} gives back {needs}");
     permits.unlock().await
 }

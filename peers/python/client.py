@@ -4,7 +4,7 @@ from kazoo.client import KazooClient
 from kazoo.recipe.lock import Lock
 
 
-class CuratorNamedLock(Lock):
+class CuratorNamedLock(Lock):  # type: ignore[misc]  # kazoo has no annotations
     """A lock whose nodes Curator and go-zookeeper recognise too."""
 
     _NODE_NAME = "-lock-"
@@ -17,6 +17,6 @@ def connect(hosts: str) -> KazooClient:
     return client
 
 
-def open_lock(client: KazooClient, path: str) -> Lock:
+def open_lock(client: KazooClient, path: str, kind: type[Lock] = Lock) -> Lock:
     """Make a lock that also waits for nodes named as Curator names them."""
-    return Lock(client, path, extra_lock_patterns=["-lock-"])
+    return kind(client, path, extra_lock_patterns=["-lock-"])

@@ -31,7 +31,7 @@ class Peer:
         """Return the answer to one line of input."""
         match line.split(" ", 4):
             case ["mutex", "rename-nodes", path]:
-                self.locks[path] = CuratorNamedLock(self.client, self.root + path, extra_lock_patterns=["-lock-"])
+                self.locks[path] = open_lock(self.client, self.root + path, CuratorNamedLock)
             case ["mutex", "acquire", path]:
                 self.lock(path).acquire()
             case ["mutex", "release", path]:

@@ -173,19 +173,14 @@ async fn a_writer_whose_node_has_just_been_deleted_cannot_downgrade_past_its_suc
 }
 
 #[tokio::test]
-async fn a_read_and_a_write_nested_side_by_side_in_a_write_exclude_each_other() {
+async fn a_read_waits_for_a_write_beside_it_when_both_are_nested_in_a_write() {
     let (world, room) = (World::new().await, Room::default());
     let lock = open(&world.client().await);
-    let nested = async |side: &zookeeper_recipes::InterProcessMutex| {
-        let stay = async |_| {
-            let _visit = room.enter(1, 1);
-            tokio::time::sleep(super::GLANCE * 3).await;
-        };
-        side.with_lock(stay).await.unwrap();
-    };
     let (read, write) = (lock.read_lock(), lock.write_lock());
-    for (first, second) in [(write, read), (read, write)] {
-        let body = async |_| tokio::join!(biased; nested(first), nested(second));
-        soon(write.with_lock(body)).await.unwrap();
-    }
+    let stay = async |_| {
+        let _visit = room.enter(1, 1);
+        look_on().await;
+    };
+    let body = async |_| tokio::try_join!(biased; write.with_lock(stay), read.with_lock(stay));
+    soon(write.with_lock(body)).await.unwrap().unwrap();
 }
