@@ -81,7 +81,7 @@ async fn a_release_by_a_task_that_holds_nothing_changes_nothing() {
 
     mutex.release().await.unwrap();
     assert_eq!(mutex.release().await, not_owner);
-    assert!(not_owner.unwrap_err().to_string().contains(PATH));
+    assert!(mutex.release().await.unwrap_err().to_string().contains(PATH));
 }
 
 async fn release_does_not_end_a_guard_or_a_with_lock() {
