@@ -105,7 +105,10 @@ async fn a_candidate_queues_again_after_each_kind_of_loss() {
             1 => delete_node(&world, PATH, 0).await,
             2 => proxy.expire_sessions().await,
             // It finishes, but not in a term that it held to the end.
-            3 => return Break(delete_node(&world, PATH, 0).await),
+            3 => {
+                delete_node(&world, PATH, 0).await;
+                return Break(());
+            }
             _ => return Break(()),
         }
         pending().await

@@ -48,8 +48,8 @@ async fn tokens_rise_as_the_lock_passes_within_a_process<S: Subject>(world: &Wor
 async fn a_body_that_panics_frees_the_lock<S: Subject>(world: &World) {
     let lock = S::open(&world.client().await);
     let handle = lock.clone();
-    let panics = async |_| std::panic::resume_unwind(Box::new("on purpose"));
-    let task = tokio::spawn(async move { handle.with_lock(panics).await.map(|()| ()) });
+    let panics = async |_| -> () { std::panic::resume_unwind(Box::new("on purpose")) };
+    let task = tokio::spawn(async move { handle.with_lock(panics).await });
     assert!(task.await.unwrap_err().is_panic());
     S::await_node_count(world, 0).await;
     assert!(lock.try_lock().await.unwrap().is_some());
