@@ -18,7 +18,7 @@ mod wire;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{Notify, mpsc, watch};
 
 pub use self::lease::Lease;
 pub(crate) use self::link::Link;
@@ -42,6 +42,8 @@ pub(crate) struct Connection {
     /// Directories that are about to be deleted.
     pub(crate) untidy: Mutex<Vec<Made>>,
     status: watch::Sender<Status>,
+    /// Rung when the link goes or closing begins. It takes less of each waiter's memory than `status` would.
+    disruption: Notify,
     failure: OnceLock<Error>,
 }
 
@@ -62,6 +64,7 @@ impl Connection {
             directories_are_new: AtomicBool::new(true),
             untidy: Mutex::default(),
             status: watch::Sender::new(status),
+            disruption: Notify::new(),
             failure: OnceLock::new(),
         });
         background::spawn(supervisor::run(connection.clone())).detach();
@@ -118,21 +121,18 @@ impl Connection {
 
     /// Waits until there is no link, which gives `true`, or until the client is closing.
     pub(crate) async fn disrupted(&self) -> bool {
-        let mut status = self.status.subscribe();
-        while !self.closing.is_raised() && status.borrow_and_update().link.is_some() {
-            let _ = status.changed().await;
+        loop {
+            let disruption = self.disruption.notified();
+            if self.closing.is_raised() || self.status.borrow().link.is_none() {
+                return !self.closing.is_raised();
+            }
+            disruption.await;
         }
-        !self.closing.is_raised()
     }
 
     /// Why a closing client takes no more work.
     pub(crate) fn refusal(&self, path: &str) -> Error {
         self.failure.get().cloned().unwrap_or_else(|| Error::Closed { path: path.into() })
-    }
-
-    /// Makes those who wait on the status look at `closing` again.
-    fn nudge(&self) {
-        self.status.send_modify(|_| ());
     }
 
     fn publish(&self, state: ConnectionState, link: Option<Arc<Link>>) {
@@ -145,5 +145,8 @@ impl Connection {
                 });
             }
         });
+        if !state.is_connected() {
+            self.disruption.notify_waiters();
+        }
     }
 }

@@ -86,7 +86,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
 
 async fn let_holders_go(connection: &Connection, session: &Vitals) {
     connection.closing.raised().await;
-    connection.nudge();
+    connection.disruption.notify_waiters();
     session.end_leases();
     timeout(session.grace(), session.unkept()).await;
 }

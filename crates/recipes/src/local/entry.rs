@@ -1,18 +1,17 @@
 //! Acquiring, from the caller's side.
 
 use std::sync::Arc;
-use std::task::Poll;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
-use futures_util::{FutureExt, pending, poll};
 use tokio::sync::oneshot;
 use tracing::Instrument;
 use zookeeper_framework::background::{timeout, yield_now};
 
 use super::owner::{Asker, last_id, unique_id};
 use super::reentry::Reentry;
-use super::seating::{Seating, Waiter};
+use super::seating::{Reply, Seating, Waiter};
 use super::tenure::{Key, Tenure};
 use super::{Gate, Part};
 use crate::hold::Grant;
@@ -72,7 +71,7 @@ enum Asked<'a> {
 struct Pending<'a> {
     gate: &'a Arc<Gate>,
     id: Option<u64>,
-    reply: oneshot::Receiver<Result<bool>>,
+    reply: oneshot::Receiver<Reply>,
 }
 
 impl Part {
@@ -86,7 +85,7 @@ impl Part {
             Asked::Entered(entry) => return Ok(Some(entry)),
             asked => {
                 let span = tracing::debug_span!("wait", path = self.terms.path);
-                Box::pin(self.wait(asked, request).instrument(span))
+                Box::pin(self.wait(asked, &request).instrument(span))
             }
         };
         let Patience::Until(deadline) = request.patience else { return wait.await };
@@ -95,15 +94,15 @@ impl Part {
             .unwrap_or(Ok(None))
     }
 
-    async fn wait<'a>(&'a self, mut asked: Asked<'a>, request: Request) -> Result<Option<Entry>> {
+    async fn wait<'a>(&'a self, mut asked: Asked<'a>, request: &Request) -> Result<Option<Entry>> {
         let mut observed = observe::Wait::begin(&self.terms);
         let entry = loop {
             match asked {
                 Asked::Entered(entry) => break entry,
                 Asked::Refused => return Ok(None),
-                Asked::Crowded(frame_ended) => frame_ended.await,
-                Asked::Queued(mut pending) => {
-                    if !self.answer(&mut pending).await? {
+                Asked::Crowded(ref mut frame_ended) => frame_ended.await,
+                Asked::Queued(ref mut pending) => {
+                    if !self.answer(pending).await? {
                         return Ok(None);
                     }
                     // If it was lost while this task was not running, it was never ours. Ask again.
@@ -114,7 +113,9 @@ impl Part {
                     }
                 }
             }
-            asked = self.ask(&request).await?;
+            // The old request is withdrawn before the new one is made.
+            drop(asked);
+            asked = self.ask(request).await?;
         };
         observed.granted(&entry.grant);
         Ok(Some(entry))
@@ -162,20 +163,14 @@ impl Part {
     async fn answer(&self, pending: &mut Pending<'_>) -> Result<bool> {
         // A grant is never taken in the poll that asked for it, so that the branches of a `join!` that
         // start together all ask before any of them holds, and are seen as rivals.
-        let reply = async {
-            match poll!(&mut pending.reply) {
-                Poll::Ready(reply) => yield_now().map(|()| reply).await,
-                Poll::Pending => {
-                    // The reply has our waker now. Looking again at once could find it answered.
-                    pending!();
-                    (&mut pending.reply).await
-                }
-            }
-        };
+        yield_now().await;
         tokio::select! {
             biased;
             error = self.terms.client.gives_up(&self.terms.path) => Err(error),
-            reply = reply => reply.unwrap_or_else(|_| Err(Error::Closed { path: self.terms.path.clone() })),
+            reply = &mut pending.reply => match reply {
+                Ok(reply) => reply.map_err(|error| *error),
+                Err(_) => Err(Error::Closed { path: self.terms.path.clone() }),
+            },
         }
     }
 }

@@ -29,7 +29,7 @@ pub(super) async fn keep(gate: Arc<Gate>, orders: Arc<Orders>, earlier: Vec<Arc<
             Ok(false)
         }
         Ok(None) => Ok(false),
-        Err(error) => Err(error),
+        Err(error) => Err(Box::new(error)),
     };
 
     let refused = gate.with(|seating| seating.close(seat));

@@ -11,16 +11,19 @@ use zookeeper_framework::session::Ephemeral;
 use super::Terms;
 use super::owner::Task;
 use super::tenure::Tenure;
-use crate::Result;
 use crate::hold::Grant;
 use crate::queue::{Claim, Mode};
+use crate::{Error, Result};
+
+/// `true` once a tenure with the waiter's id has begun, and `false` for a refused `try`. The error is boxed
+/// because every waiter has room for a reply.
+pub(super) type Reply = Result<bool, Box<Error>>;
 
 pub(super) struct Waiter {
     pub(super) id: u64,
     pub(super) task: Task,
     pub(super) terms: Arc<Terms>,
-    /// Gets `true` once a tenure with this waiter's id has begun, and `false` for a refused `try`.
-    pub(super) reply: oneshot::Sender<Result<bool>>,
+    pub(super) reply: oneshot::Sender<Reply>,
 }
 
 /// A seat's orders, shared with the task that keeps it.
