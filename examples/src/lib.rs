@@ -22,5 +22,7 @@ mod manual {
         client: "docs/client.md",
         locks: "docs/locks.md",
         recipes: "docs/recipes.md",
+        configuration: "docs/configuration.md",
+        security: "docs/security.md",
     }
 }
