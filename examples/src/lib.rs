@@ -20,6 +20,7 @@ mod manual {
     pages! {
         readme: "README.md",
         client: "docs/client.md",
+        leaders: "docs/leaders.md",
         locks: "docs/locks.md",
         recipes: "docs/recipes.md",
         configuration: "docs/configuration.md",

@@ -106,7 +106,13 @@ async fn no_stock_is_oversold_and_no_lock_is_left() {
     }
     let (hosts, witness) = zookeeper().await;
     let replicas = &join_all([(); 3].map(|()| Replica::start(&hosts))).await;
-    assert_eq!(replicas[0].call(&format!("POST /stock/add/{STOCK}")).await.0, 200);
+    // The delivery is reported twice, and counts once.
+    for replica in &replicas[..2] {
+        assert_eq!(
+            replica.call(&format!("PUT /deliveries/monday/{STOCK}")).await,
+            (200, STOCK.to_string())
+        );
+    }
 
     // Each order comes by two keep-alive connections, to different replicas, and by one that hangs up.
     let customer = async |customer: usize| {
@@ -152,7 +158,7 @@ async fn a_caller_who_hangs_up_frees_the_lock_held_and_the_one_awaited() {
     }
     let (hosts, witness) = zookeeper().await;
     let replica = Replica::start(&hosts).await;
-    replica.call("POST /stock/add/1").await;
+    replica.call("PUT /deliveries/monday/1").await;
     let stock = InterProcessMutex::new(&witness, "/locks/stock").unwrap();
     let guard = stock.lock().await.unwrap();
 
@@ -177,7 +183,7 @@ async fn shutdown_finishes_the_requests_under_way_and_ends_the_session() {
     let proxy = Proxy::start(Server::shared().await.address()).await;
     let mut replica = Replica::start(&proxy.connect_string()).await;
     let mut idle = replica.caller().await;
-    idle.call("POST /stock/add/1").await.unwrap();
+    idle.call("PUT /deliveries/monday/1").await.unwrap();
     let stock = InterProcessMutex::new(&witness, "/locks/stock").unwrap();
     let guard = stock.lock().await.unwrap();
     let mut caller = replica.ask("PUT /orders/last/1").await;

@@ -101,10 +101,12 @@ impl Client {
     /// # Cancel safety
     /// Once polled, closing goes on in the background.
     pub async fn close(&self) {
-        self.connection().close().await;
+        // The second session closes with the first, whether or not this future lives to see it.
+        self.connection().closing.raise();
         if let Some(observer) = self.owner.observer.get() {
             observer.connection.close().await;
         }
+        self.connection().close().await;
     }
 
     /// This view, on a second session that is opened when first needed.

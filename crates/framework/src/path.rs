@@ -68,6 +68,21 @@ pub fn segment(key: &str) -> Cow<'_, str> {
     segment.into()
 }
 
+/// Undoes [`segment`]. A name that it could not have made is its own key.
+pub fn key(name: &str) -> String {
+    let unescaped = || {
+        let mut parts = name.split('%');
+        let mut bytes = parts.next()?.as_bytes().to_vec();
+        for part in parts.filter(|part| !part.is_empty()) {
+            let (digits, rest) = part.split_at_checked(2)?;
+            bytes.push(u8::from_str_radix(digits, 16).ok()?);
+            bytes.extend_from_slice(rest.as_bytes());
+        }
+        String::from_utf8(bytes).ok()
+    };
+    unescaped().filter(|key| segment(key) == name).unwrap_or_else(|| name.into())
+}
+
 /// Turns a namespace or chroot, with or without its slashes, into a prefix: `/a/b`, or nothing.
 pub(crate) fn prefix(text: &str) -> Result<String, String> {
     match trimmed(text).trim_matches('/') {
@@ -179,14 +194,11 @@ mod tests {
 
     use super::*;
 
-    fn unescape(segment: &str) -> String {
-        let mut pieces = segment.split('%');
-        let mut bytes = pieces.next().unwrap().as_bytes().to_vec();
-        for piece in pieces.filter(|piece| !piece.is_empty()) {
-            bytes.push(u8::from_str_radix(&piece[..2], 16).unwrap());
-            bytes.extend(piece[2..].bytes());
+    #[test]
+    fn a_name_that_no_key_gives_is_its_own_key() {
+        for name in ["50%", "%41", "%zz", "%2f", "%€", "%FF"] {
+            assert_eq!(key(name), name);
         }
-        String::from_utf8(bytes).unwrap()
     }
 
     #[test]
@@ -235,7 +247,7 @@ mod tests {
             let segment = segment(&key);
             prop_assert!(!segment.contains('/') && !segment.is_empty());
             prop_assert_eq!(validate(&join("/", &segment)), Ok(()));
-            prop_assert_eq!(unescape(&segment), key.as_str());
+            prop_assert_eq!(super::key(&segment), key.as_str());
         }
 
         #[test]

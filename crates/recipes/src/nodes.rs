@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zookeeper_framework::background::timeout;
 
-use crate::{Client, CreateMode, Error, MAX_REQUEST_BYTES, Result, Stat, Watch};
+use crate::{Client, CreateMode, Error, Result, Stat, Watch};
 
 /// Turns "no such node" into `None`.
 pub(crate) fn existing<T>(result: Result<T>) -> Result<Option<T>> {
@@ -65,15 +65,6 @@ pub(crate) async fn ensure(client: &Client, path: &str, data: &[u8]) -> Result<(
             Err(error) => return Err(error),
         }
     }
-}
-
-/// Refuses data that no request could carry, for a write that is to happen in the background.
-pub(crate) fn check_size(client: &Client, path: &str, data: &[u8]) -> Result<()> {
-    let size = client.full_path(path)?.len() + data.len();
-    if size > MAX_REQUEST_BYTES {
-        return Err(Error::TooLarge { path: path.into(), size, limit: MAX_REQUEST_BYTES });
-    }
-    Ok(())
 }
 
 /// Whether `wait` ends within `limit`.

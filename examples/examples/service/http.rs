@@ -7,7 +7,7 @@ use anyhow::Result;
 use axum::Router;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use axum::routing::{get, post, put};
+use axum::routing::{get, put};
 use futures::FutureExt;
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
@@ -33,7 +33,7 @@ pub(crate) async fn serve(
     let routes = Router::new()
         .route("/health", get(health))
         .route("/stock", get(stock))
-        .route("/stock/add/{items}", post(restock))
+        .route("/deliveries/{delivery}/{items}", put(restock))
         .route("/orders/{order}", get(order))
         .route("/orders/{order}/{items}", put(place))
         .with_state(Shop::new(client.clone())?);
@@ -73,8 +73,11 @@ async fn stock(State(shop): State<Shop>) -> Result<String, Reply> {
     Ok(in_time(shop.stock()).await?.to_string())
 }
 
-async fn restock(State(shop): State<Shop>, Path(items): Path<u64>) -> Result<String, Reply> {
-    Ok(in_time(shop.restock(items)).await?.to_string())
+async fn restock(
+    State(shop): State<Shop>,
+    Path((delivery, items)): Path<(String, u64)>,
+) -> Result<String, Reply> {
+    Ok(in_time(shop.restock(&delivery, items)).await?.to_string())
 }
 
 async fn order(State(shop): State<Shop>, Path(order): Path<String>) -> Result<String, Reply> {
@@ -97,7 +100,7 @@ async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T, Reply> {
     match timeout(DEADLINE, work).await {
         Ok(Ok(value)) => Ok(value),
         Ok(Err(error)) if matches!(error.downcast_ref(), Some(Error::InvalidPath { .. })) => {
-            Err((StatusCode::BAD_REQUEST, "the order's name is too long".into()))
+            Err((StatusCode::BAD_REQUEST, "the name is too long".into()))
         }
         Ok(Err(error)) => {
             eprintln!("a request failed: {error:#}");

@@ -2,7 +2,7 @@
 //!
 //! ```sh
 //! ZOOKEEPER_HOSTS=zk1:2181 LISTEN=127.0.0.1:8080 cargo run -p examples --example service
-//! curl -X POST localhost:8080/stock/add/10
+//! curl -X PUT localhost:8080/deliveries/monday/10
 //! curl -X PUT localhost:8080/orders/order-7/3
 //! ```
 //!
@@ -43,7 +43,7 @@ async fn demonstrate(config: Config) -> Result<()> {
     }
 
     let requests = [
-        "POST /stock/add/5",
+        "PUT /deliveries/monday/5",
         "PUT /orders/ann/3",
         "PUT /orders/ann/3",
         "PUT /orders/bob/3",

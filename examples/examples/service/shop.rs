@@ -68,12 +68,22 @@ impl Shop {
             .await?
     }
 
-    pub(crate) async fn restock(&self, items: u64) -> Result<u64> {
+    /// A delivery that has been counted is not counted again, so this too can safely be repeated.
+    pub(crate) async fn restock(&self, delivery: &str, items: u64) -> Result<u64> {
+        let receipt = &format!("/delivery-{}", path::segment(delivery));
         self.stock
             .with_lock(|hold| async move {
+                if self.number(receipt).await?.is_some() {
+                    return self.stock().await;
+                }
                 let before = self.number(STOCK).await?;
                 let after = before.unwrap_or(0).saturating_add(items);
-                let (write, text) = (Transaction::new(), after.to_string());
+                let write = Transaction::new().create(
+                    receipt,
+                    items.to_string().as_bytes(),
+                    CreateMode::Persistent,
+                );
+                let text = after.to_string();
                 hold.commit(match before {
                     Some(_) => write.set(STOCK, text.as_bytes()),
                     None => write.create(STOCK, text.as_bytes(), CreateMode::Persistent),

@@ -57,12 +57,13 @@ async fn an_eventful_day(client: &Client, proxy: &Proxy) {
 #[tokio::test]
 async fn nothing_is_logged_at_info_when_all_is_well() {
     let Some((_proxy, client)) = in_child().await else { return };
-    let client = client.await;
     let mut text = log(Level::INFO);
+    let client = client.await;
     let mutex = InterProcessMutex::new(&client, "/stock").unwrap();
     for _ in 0..3 {
         mutex.with_lock(|_| mutex.with_lock(|_| async {})).await.unwrap().unwrap();
     }
+    client.close().await;
     assert_eq!(text(), "");
 }
 

@@ -48,7 +48,7 @@ pub struct Config {
 }
 
 /// The `credentials` table of a [`Config`]. It needs a user, and a password or a file but not both.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct CredentialsConfig {
     /// How the password is presented. Default: [`AuthScheme::Digest`].
     pub scheme: Option<AuthScheme>,
@@ -58,6 +58,17 @@ pub struct CredentialsConfig {
     pub password: Option<Secret>,
     /// A file that holds the password. See [`Secret::from_file`].
     pub password_file: Option<PathBuf>,
+}
+
+impl std::fmt::Debug for CredentialsConfig {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("CredentialsConfig")
+            .field("scheme", &self.scheme)
+            .field("user", &self.user.as_deref().map(crate::Credentials::shown_user))
+            .field("password", &self.password)
+            .field("password_file", &self.password_file)
+            .finish()
+    }
 }
 
 /// The `tls` table of a [`Config`], whose presence turns TLS on. The files are PEM.

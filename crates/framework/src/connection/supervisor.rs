@@ -138,9 +138,7 @@ async fn stay_connected(
             };
             tokio::select! {
                 biased;
-                broke = wire.run() => if let Break::Rejected(error) = broke {
-                    return Ending::Rejected(error);
-                },
+                () = wire.run() => {}
                 () = serve => {}
             }
         }
@@ -154,12 +152,13 @@ async fn stay_connected(
         // While the lease can be saved, no one silent server may use up what is left of it.
         let hurry = (session.timeout / 16).max(2 * handshake);
         match dial(&connection.settings, Some(session), hurry).await {
-            Ok((_, client)) if client.session_timeout() < session.timeout => {
+            Ok((mut wire, client)) if client.session_timeout() < session.timeout => {
                 tracing::warn!(
                     "this server grants a shorter session timeout than the one that leases rely on"
                 );
                 session.end_leases();
-                sleep(client.session_timeout() / 5).await;
+                // The wire's pings keep the session alive for the time that holders were promised.
+                timeout(session.grace(), wire.run()).await;
                 return Ending::Abandoned;
             }
             Ok((wire, client)) => *line = Some(Line::new(connection, session, wire, client)),

@@ -11,6 +11,8 @@ use std::pin::{Pin, pin};
 use std::task::Poll;
 use std::time::Duration;
 
+use tracing::instrument::WithSubscriber;
+use tracing::{Dispatch, Level, enabled};
 use zookeeper_client::{self as zk, SessionState};
 
 use super::Vitals;
@@ -47,7 +49,7 @@ impl Wire {
     ) -> Result<(Self, zk::Client), Break> {
         let (connector, address) = prepare(settings, host, session);
         let dialed = clock::now();
-        let mut connect = pin!(connector.connect(&address));
+        let mut connect = pin!(quietly(connector.connect(&address)));
         let mut driver = None;
         let connected = poll_fn(|cx| {
             let catcher = Catcher::default();
@@ -88,7 +90,7 @@ impl Wire {
         let options = zk::CreateMode::Persistent.with_acls(zk::Acls::creator_all());
         tokio::select! {
             biased;
-            broke = self.run() => Err(broke),
+            () = self.run() => Err(Break::Dropped),
             answer = client.create("/zookeeper", &[], &options) => match answer {
                 Err(zk::Error::InvalidAcl) => Err(rejected(host, "the server is not set up for SASL")),
                 _ => Ok(()),
@@ -97,7 +99,7 @@ impl Wire {
     }
 
     /// Moves requests and replies until the connection ends.
-    pub(super) async fn run(&mut self) -> Break {
+    pub(super) async fn run(&mut self) {
         poll_fn(|cx| {
             if self.state.peek_state() == SessionState::SyncConnected
                 && self.driver.as_mut().is_some_and(|driver| driver.as_mut().poll(cx).is_ready())
@@ -109,7 +111,7 @@ impl Wire {
                 SessionState::SyncConnected if self.driver.is_some() => Poll::Pending,
                 // The crate says `Expired` for a session that has only moved, too, and `AuthFailed` is the
                 // word of one server. The next dial will tell.
-                _ => Poll::Ready(Break::Dropped),
+                _ => Poll::Ready(()),
             }
         })
         .await
@@ -117,9 +119,17 @@ impl Wire {
 
     /// Whether the session was closed, which it is once every `zk::Client` of this wire has been dropped.
     pub(super) async fn hang_up(mut self) -> bool {
-        self.run().await;
+        quietly(self.run()).await;
         self.state.peek_state() == SessionState::Closed
     }
+}
+
+/// The crate logs each connect and close at `info`, and each failed attempt at `warn`. We report what
+/// matters ourselves, so it is heard here only by those who ask for its `debug` events.
+async fn quietly<T>(future: impl Future<Output = T>) -> T {
+    let is_noisy = enabled!(target: "zookeeper_client", Level::WARN)
+        && !enabled!(target: "zookeeper_client", Level::DEBUG);
+    if is_noisy { future.with_subscriber(Dispatch::none()).await } else { future.await }
 }
 
 /// The connector for one attempt, and the address to give it.

@@ -26,6 +26,15 @@ impl Client {
         self.set_at(path, data, Some(version)).await
     }
 
+    /// Checks, with no I/O, that one request can write `data` to `path`.
+    ///
+    /// # Errors
+    /// [`Error::TooLarge`].
+    pub fn check_size(&self, path: &str, data: &[u8]) -> Result<()> {
+        let path = self.resolve(path)?;
+        check_size(&path, path.full().len() + data.len())
+    }
+
     async fn set_at(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<Stat> {
         let path = &self.resolve(path)?;
         check_size(path, path.full().len() + data.len())?;

@@ -94,8 +94,8 @@ impl fmt::Debug for Acl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (scheme, permission) = (self.scheme(), self.permission());
         match self.id().split_once(':') {
-            Some((user, _hash)) if scheme == "digest" => {
-                write!(f, "digest:{user}:<secret>:{permission}")
+            Some((user, _secret)) if matches!(scheme, "digest" | "auth") => {
+                write!(f, "{scheme}:{user}:<secret>:{permission}")
             }
             _ => write!(f, "{scheme}:{}:{permission}", self.id()),
         }

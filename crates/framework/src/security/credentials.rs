@@ -75,15 +75,18 @@ impl Credentials {
         }
         connector.with_auth("digest", format!("{user}:{password}").as_bytes())
     }
+
+    /// Someone may have given `user:password` as the user.
+    pub(crate) fn shown_user(user: &str) -> &str {
+        user.split(':').next().unwrap_or_default()
+    }
 }
 
 impl fmt::Debug for Credentials {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Someone may have given `user:password` as the user.
-        let user = self.user.split(':').next().unwrap_or_default();
         f.debug_struct("Credentials")
             .field("scheme", &self.scheme)
-            .field("user", &user)
+            .field("user", &Self::shown_user(&self.user))
             .finish_non_exhaustive()
     }
 }

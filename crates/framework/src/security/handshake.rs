@@ -31,6 +31,8 @@ pub(crate) struct Handshaker {
 struct Loaded {
     theirs: zk::TlsOptions,
     ours: Arc<ClientConfig>,
+    /// The authorities and our certificate, to tell a renewal by.
+    pem: (Secret, Option<Secret>),
 }
 
 /// Why a server that takes connections gives no TLS session.
@@ -72,7 +74,13 @@ impl Handshaker {
         // The files may have been renewed. If they are half written, the next failure reads them again.
         let source = self.source.clone();
         match blocking::unblock(move || load(&source)).await {
-            Ok(loaded) => *self.loaded.lock().unwrap() = loaded,
+            Ok(loaded) => {
+                let mut current = self.loaded.lock().unwrap();
+                if std::mem::replace(&mut *current, loaded).pem != current.pem {
+                    // The verdict was on the old ones.
+                    return None;
+                }
+            }
             Err(error) => tracing::debug!(%error, "cannot read the certificates again"),
         }
         Some(diagnosis)
@@ -117,7 +125,7 @@ fn load(tls: &Tls) -> Result<Loaded> {
         .map_err(|error| invalid("TLS provider", error.to_string()))?
         .with_root_certificates(roots);
     let Some((cert_source, key_source)) = &tls.identity else {
-        return Ok(Loaded { theirs, ours: ours.with_no_client_auth().into() });
+        return Ok(Loaded { theirs, ours: ours.with_no_client_auth().into(), pem: (ca, None) });
     };
 
     // The parsers' own errors are dropped, because they quote lines of the key.
@@ -131,7 +139,11 @@ fn load(tls: &Tls) -> Result<Loaded> {
         .with_client_auth_cert(chain, private_key)
         .map_err(|error| invalid(KEY, format!("it does not go with the certificate: {error}")))?;
     let theirs = theirs.with_pem_identity(cert.expose(), key.expose());
-    Ok(Loaded { theirs: theirs.map_err(|_| no_certificate())?, ours: ours.into() })
+    Ok(Loaded {
+        theirs: theirs.map_err(|_| no_certificate())?,
+        ours: ours.into(),
+        pem: (ca, Some(cert)),
+    })
 }
 
 /// The process's provider. `zookeeper-client` asks rustls for it too, which panics if none was chosen and

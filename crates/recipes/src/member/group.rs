@@ -62,7 +62,7 @@ impl GroupMember {
     /// no I/O.
     pub fn members(&self) -> BTreeMap<String, Vec<u8>> {
         let nodes = self.group.children(self.path()).into_iter();
-        nodes.map(|node| (id_of(path::split(&node.path).1), node.data)).collect()
+        nodes.map(|node| (path::key(path::split(&node.path).1), node.data)).collect()
     }
 
     /// The first call gives the members now, and each later one waits until they or their data differ.
@@ -94,43 +94,5 @@ impl GroupMember {
     /// Leaves the group, as [`PersistentNode::close`].
     pub async fn leave(self) -> Result<()> {
         self.node.close().await
-    }
-}
-
-/// Undoes [`path::segment`]. A name that it could not have made is another client's id as it stands.
-fn id_of(name: &str) -> String {
-    let unescaped = || {
-        let mut parts = name.split('%');
-        let mut bytes = parts.next()?.as_bytes().to_vec();
-        for part in parts.filter(|part| !part.is_empty()) {
-            let (digits, rest) = part.split_at_checked(2)?;
-            bytes.push(u8::from_str_radix(digits, 16).ok()?);
-            bytes.extend_from_slice(rest.as_bytes());
-        }
-        String::from_utf8(bytes).ok()
-    };
-    unescaped().filter(|id| path::segment(id) == name).unwrap_or_else(|| name.into())
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(crate::seeded())]
-
-        #[test]
-        fn an_id_comes_back_from_its_name(id in "[%/.2Fé😀]{0,4}|.*") {
-            prop_assert_eq!(id_of(&path::segment(&id)), id);
-        }
-    }
-
-    #[test]
-    fn a_foreign_name_is_its_own_id() {
-        for name in ["50%", "%41", "%zz", "%2f", "%€", "%FF"] {
-            assert_eq!(id_of(name), name);
-        }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 
 use super::keeper::{self, Edition, Status};
-use crate::nodes::{check_size, under_policy, within};
+use crate::nodes::{under_policy, within};
 use crate::{Client, Error, Result};
 
 /// An ephemeral node that comes back after a deletion or a new session, as Curator's `PersistentNode`.
@@ -38,7 +38,7 @@ impl PersistentNode {
     /// # Errors
     /// [`Error::InvalidPath`] and [`Error::TooLarge`].
     pub fn start(client: &Client, path: &str, data: &[u8]) -> Result<Self> {
-        check_size(client, path, data)?;
+        client.check_size(path, data)?;
         if path == "/" {
             let reason = "the root cannot be ephemeral".into();
             return Err(Error::InvalidPath { path: path.into(), reason });
@@ -69,7 +69,7 @@ impl PersistentNode {
     /// # Cancel safety
     /// Once polled, the write goes on in the background.
     pub async fn set_data(&self, data: &[u8]) -> Result<()> {
-        check_size(&self.client, &self.path, data)?;
+        self.client.check_size(&self.path, data)?;
         let mut number = 0;
         self.wanted.send_modify(|wanted| {
             number = wanted.number + 1;

@@ -16,8 +16,8 @@ async fn a_downgrade_lets_waiting_readers_in_and_cannot_be_undone() {
     let world = World::new().await;
     let lock = open(&world.client().await);
     let writing = lock.write_lock().lock().await.unwrap();
-    let local = Waiter::on(lock.read_lock()).await;
-    let remote = Waiter::on(open(&world.witness).read_lock()).await;
+    let local = Waiter::ask(lock.read_lock()).await;
+    let remote = Waiter::ask(open(&world.witness).read_lock()).await;
     world.await_nodes(PATH, 3).await;
 
     let reading = lock.read_lock().try_lock().await.unwrap().expect("a writer may always read");
@@ -39,7 +39,7 @@ async fn keeps_out(
     nodes: usize,
 ) {
     let writing = lock.write_lock().lock().await.unwrap();
-    let writer = Waiter::on(rival.write_lock()).await;
+    let writer = Waiter::ask(rival.write_lock()).await;
     world.await_nodes(PATH, nodes).await;
     writer.stays_out().await;
 
@@ -88,7 +88,7 @@ async fn a_client_that_has_had_the_lock_to_itself_does_not_overlook_its_own_read
     }
     lock.write_lock().with_lock(|_| lock.read_lock().acquire()).await.unwrap().unwrap();
 
-    let writer = Waiter::on(lock.write_lock()).await;
+    let writer = Waiter::ask(lock.write_lock()).await;
     world.await_nodes(PATH, 2).await;
     writer.stays_out().await;
     lock.read_lock().release().await.unwrap();
@@ -100,7 +100,7 @@ async fn a_writer_that_stops_reading_still_writes() {
     let world = World::new().await;
     let lock = open(&world.client().await);
     let writing = lock.write_lock().lock().await.unwrap();
-    let reader = Waiter::on(open(&world.witness).read_lock()).await;
+    let reader = Waiter::ask(open(&world.witness).read_lock()).await;
     for _ in 0..2 {
         soon(lock.read_lock().with_lock(async |_| ())).await.unwrap();
     }

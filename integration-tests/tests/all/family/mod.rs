@@ -14,69 +14,13 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use tokio::sync::OnceCell;
-use tokio::task::JoinHandle;
-use zookeeper_recipes::{
-    Client, ClientBuilder, InterProcessLock, OwnedLockGuard, Participant, Result,
-};
+use zookeeper_recipes::{ClientBuilder, Participant};
 
-use crate::support::stage::LONG_SLICE;
+use crate::support::stage::{LONG_SLICE, Waiter, leave_an_opening, look_on};
 use crate::support::{World, soon};
 
 /// A short wait.
 const GLANCE: Duration = Duration::from_millis(100);
-
-/// Gives an intruder time to get in. That is counted in round trips, which slow down as it does when the
-/// machine is busy.
-async fn leave_an_opening() {
-    static PACER: OnceCell<Client> = OnceCell::const_new();
-    let pacer = PACER.get_or_init(async || World::new().await.witness).await;
-    for _ in 0..8 {
-        pacer.sync().await.unwrap();
-    }
-}
-
-/// Waits until a waiter that is still out can be believed to be staying out.
-pub(crate) async fn look_on() {
-    tokio::join!(tokio::time::sleep(GLANCE), leave_an_opening());
-}
-
-/// A request that waits in a task of its own.
-pub(crate) struct Waiter(JoinHandle<Result<OwnedLockGuard>>);
-
-impl Waiter {
-    /// On a current-thread runtime, it has asked by the time this returns.
-    pub(crate) async fn spawn(
-        request: impl Future<Output = Result<OwnedLockGuard>> + Send + 'static,
-    ) -> Self {
-        let task = tokio::spawn(request);
-        tokio::task::yield_now().await;
-        Self(task)
-    }
-
-    pub(crate) async fn on(lock: &(impl InterProcessLock + Clone + 'static)) -> Self {
-        let lock = lock.clone();
-        Self::spawn(async move { lock.lock_owned().await }).await
-    }
-
-    pub(crate) async fn stays_out(&self) {
-        look_on().await;
-        assert!(!self.0.is_finished(), "the waiter did not wait");
-    }
-
-    pub(crate) async fn granted(self) -> OwnedLockGuard {
-        self.outcome().await.unwrap()
-    }
-
-    async fn outcome(self) -> Result<OwnedLockGuard> {
-        soon(self.0).await.unwrap()
-    }
-
-    async fn cancel(self) {
-        self.0.abort();
-        let _ = self.0.await;
-    }
-}
 
 /// Counts who is inside a section.
 #[derive(Clone, Default)]

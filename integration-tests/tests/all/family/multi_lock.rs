@@ -58,7 +58,7 @@ async fn a_busy_member_leaves_the_others_free_after_a_try_a_timeout_or_a_cancell
     assert!(world.nodes("/a").await.is_empty());
     assert!(lock.lock_timeout(GLANCE).await.unwrap().is_none());
     drop(hold(&world.witness, "/a").await);
-    let waiter = Waiter::on(&lock).await;
+    let waiter = Waiter::ask(&lock).await;
     world.await_nodes("/b", 2).await;
     waiter.cancel().await;
     world.await_nodes("/a", 0).await;
@@ -92,7 +92,7 @@ async fn a_member_that_is_lost_during_the_wait_for_the_next_is_taken_again() {
     let world = World::new().await;
     let client = world.client().await;
     let second = hold(&world.witness, "/b").await;
-    let waiter = Waiter::on(&open(&client, ["/a", "/b"])).await;
+    let waiter = Waiter::ask(&open(&client, ["/a", "/b"])).await;
     world.await_nodes("/b", 2).await;
 
     delete_node(&world, "/a", 0).await;

@@ -34,7 +34,7 @@ async fn readers_of_one_process_share_a_node_until_the_last_leaves() {
     let second = lock.read_lock().lock_owned().await.unwrap();
     assert_eq!(world.nodes(PATH).await.len(), 1);
 
-    let writer = Waiter::on(open(&world.witness).write_lock()).await;
+    let writer = Waiter::ask(open(&world.witness).write_lock()).await;
     first.unlock().await.unwrap();
     writer.stays_out().await;
     second.unlock().await.unwrap();
@@ -69,12 +69,12 @@ async fn writer_goes_before_a_later_reader(
     writing: &InterProcessReadWriteLock,
 ) {
     let early = reading.read_lock().lock_owned().await.unwrap();
-    let writer = Waiter::on(writing.write_lock()).await;
+    let writer = Waiter::ask(writing.write_lock()).await;
     world.await_nodes(PATH, 2).await;
     writer.stays_out().await;
 
     assert!(reading.read_lock().try_lock().await.unwrap().is_none());
-    let late = Waiter::on(reading.read_lock()).await;
+    let late = Waiter::ask(reading.read_lock()).await;
     late.stays_out().await;
     early.unlock().await.unwrap();
     let writer = writer.granted().await;
@@ -120,10 +120,10 @@ async fn readers_behind_a_writer_that_quits_join_those_ahead() {
     let local = open(&world.client().await);
     for writing in [&local, &open(&world.witness)] {
         let early = local.read_lock().lock_owned().await.unwrap();
-        let writer = Waiter::on(writing.write_lock()).await;
+        let writer = Waiter::ask(writing.write_lock()).await;
         world.await_nodes(PATH, 2).await;
         writer.stays_out().await;
-        let late = Waiter::on(local.read_lock()).await;
+        let late = Waiter::ask(local.read_lock()).await;
         late.stays_out().await;
 
         writer.cancel().await;
@@ -137,7 +137,7 @@ async fn a_reader_reenters_past_a_waiting_writer() {
     let world = World::new().await;
     let lock = open(&world.client().await);
     lock.read_lock().acquire().await.unwrap();
-    let writer = Waiter::on(lock.write_lock()).await;
+    let writer = Waiter::ask(lock.write_lock()).await;
     world.await_nodes(PATH, 2).await;
 
     soon(lock.read_lock().acquire()).await.unwrap();
@@ -198,7 +198,7 @@ async fn participants_show_who_reads_and_who_waits_and_only_holders_are_revoked(
     let lock = open(&world.client().await).strict();
     let (read, write) = (lock.read_lock(), lock.write_lock());
     let _readers = [read.lock_owned().await.unwrap(), read.lock_owned().await.unwrap()];
-    let _waiters = [Waiter::on(write).await, Waiter::on(read).await];
+    let _waiters = [Waiter::ask(write).await, Waiter::ask(read).await];
     world.await_nodes(PATH, 4).await;
 
     assert_eq!(write.revoke().await.unwrap(), 2);

@@ -3,7 +3,8 @@
 use zookeeper_recipes::{LeaderLatch, LeaderObserver, LeaderSelector};
 
 use super::Guest;
-use crate::family::{ids, look_on};
+use crate::family::ids;
+use crate::support::stage::look_on;
 use crate::support::{World, soon};
 
 /// Both sides see `expected` in the election of this `kind`, which is at `/kind`.

@@ -6,8 +6,8 @@ use zookeeper_recipes::{
 };
 
 use super::Guest;
-use crate::family::Waiter;
 use crate::support::soon;
+use crate::support::stage::Waiter;
 
 #[tokio::test]
 async fn our_reader_admits_curators_reader_and_keeps_its_writer_out() {
@@ -20,7 +20,7 @@ async fn our_reader_admits_curators_reader_and_keeps_its_writer_out() {
     curator.begin("write acquire /our-reader").await;
     world.await_nodes("/our-reader", 2).await;
     curator.stays_out().await;
-    let later_reader = Waiter::on(lock.read_lock()).await;
+    let later_reader = Waiter::ask(lock.read_lock()).await;
     reading.unlock().await.unwrap();
     curator.finish().await;
     later_reader.stays_out().await;
@@ -68,8 +68,8 @@ async fn curators_downgrade_lets_our_reader_in_and_keeps_our_writer_out() {
     let lock = InterProcessReadWriteLock::new(&world.witness, "/downgrade").unwrap();
     curator.ask("write acquire /downgrade").await;
     curator.ask("read acquire /downgrade").await;
-    let reader = Waiter::on(lock.read_lock()).await;
-    let writer = Waiter::on(lock.write_lock()).await;
+    let reader = Waiter::ask(lock.read_lock()).await;
+    let writer = Waiter::ask(lock.write_lock()).await;
     reader.stays_out().await;
 
     curator.ask("write release /downgrade").await;
@@ -150,7 +150,7 @@ async fn revoking_curators_holder_is_no_grant_and_both_sides_see_one_queue() {
     let (world, mut curator) = Guest::curator().await;
     let mutex = InterProcessMutex::new(&world.witness, "/queue").unwrap();
     curator.ask("mutex acquire /queue").await;
-    let waiter = Waiter::on(&mutex).await;
+    let waiter = Waiter::ask(&mutex).await;
     world.await_nodes("/queue", 2).await;
 
     let [theirs, ours] = &mutex.participants().await.unwrap()[..] else { panic!("not two") };

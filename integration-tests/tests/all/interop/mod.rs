@@ -10,7 +10,7 @@ use peers::{Language, Peer};
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Mutex, MutexGuard};
 
-use crate::family::look_on;
+use crate::support::stage::look_on;
 use crate::support::{World, soon};
 
 /// That of every peer. Each test keeps to a path of its own in it.

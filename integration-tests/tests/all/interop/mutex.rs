@@ -12,7 +12,7 @@ use zookeeper_recipes::{
 };
 
 use super::{Guest, world};
-use crate::family::Waiter;
+use crate::support::stage::Waiter;
 use crate::support::{World, soon};
 
 /// One lock, as each side knows it.
@@ -57,7 +57,7 @@ impl<L: InterProcessLock + Clone + 'static> Contest<'_, L> {
             guest.finish().await;
 
             assert!(self.ours.try_lock().await.unwrap().is_none());
-            let waiter = Waiter::on(&self.ours).await;
+            let waiter = Waiter::ask(&self.ours).await;
             self.world.await_nodes(self.queue, 2).await;
             waiter.stays_out().await;
             guest.ask(&self.command("release")).await;

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use tokio::sync::OnceCell;
 use tokio::task::JoinHandle;
 use zookeeper_recipes::{
-    Client, CreateMode, InterProcessMutex, OwnedLockGuard, Participant, Result,
+    Client, CreateMode, InterProcessLock, InterProcessMutex, OwnedLockGuard, Participant, Result,
 };
 use zookeeper_testkit::{Op, Proxy, Request, eventually};
 
@@ -58,16 +59,37 @@ pub(crate) async fn alone(test: impl Future<Output = ()>) {
     }
 }
 
+/// Gives an intruder time to get in. That is counted in round trips, which slow down as it does when the
+/// machine is busy.
+pub(crate) async fn leave_an_opening() {
+    static PACER: OnceCell<Client> = OnceCell::const_new();
+    let pacer = PACER.get_or_init(async || World::new().await.witness).await;
+    for _ in 0..8 {
+        pacer.sync().await.unwrap();
+    }
+}
+
+/// Waits until a waiter that is still out can be believed to be staying out.
+pub(crate) async fn look_on() {
+    tokio::join!(tokio::time::sleep(A_WHILE), leave_an_opening());
+}
+
 /// A task that wants a lock.
 pub(crate) struct Waiter(JoinHandle<Result<OwnedLockGuard>>);
 
 impl Waiter {
     /// Has asked by the time that this returns.
-    pub(crate) async fn ask(mutex: &InterProcessMutex) -> Self {
-        let mutex = mutex.clone();
-        let mut lock = Box::pin(async move { mutex.lock_owned().await });
-        assert!(futures::poll!(&mut lock).is_pending());
-        Self(tokio::spawn(lock))
+    pub(crate) async fn spawn(
+        request: impl Future<Output = Result<OwnedLockGuard>> + Send + 'static,
+    ) -> Self {
+        let mut request = Box::pin(request);
+        assert!(futures::poll!(&mut request).is_pending());
+        Self(tokio::spawn(request))
+    }
+
+    pub(crate) async fn ask(lock: &(impl InterProcessLock + Clone + 'static)) -> Self {
+        let lock = lock.clone();
+        Self::spawn(async move { lock.lock_owned().await }).await
     }
 
     pub(crate) fn is_waiting(&self) -> bool {
@@ -75,7 +97,7 @@ impl Waiter {
     }
 
     pub(crate) async fn stays_out(&self) {
-        tokio::time::sleep(A_WHILE).await;
+        look_on().await;
         assert!(self.is_waiting(), "the waiter got in, or failed");
     }
 

@@ -57,7 +57,7 @@ async fn survives<S: Subject>(world: &World, fault: impl Fn(&Proxy, usize) -> Tr
         let holder = rival.lock_owned().await.unwrap();
         let (client, proxy) = world.proxied().await;
         let trap = fault(&proxy, skipped);
-        let waiter = Waiter::on(&S::open(&client)).await;
+        let waiter = Waiter::ask(&S::open(&client)).await;
         world.await_nodes(S::QUEUE, 2).await;
 
         holder.unlock().await.unwrap();
@@ -88,7 +88,7 @@ async fn a_holder_that_is_cut_off_knows_before_its_successor_is_granted<S: Subje
     let holder = S::open(&client).lock_owned().await.unwrap();
     proxy.stall();
 
-    let successor = Waiter::on(&S::rival(&world.witness)).await.granted().await;
+    let successor = Waiter::ask(&S::rival(&world.witness)).await.granted().await;
     assert!(!holder.is_held());
     soon(holder.lost()).await;
     assert!(successor.token() > holder.token());
@@ -97,7 +97,7 @@ async fn a_holder_that_is_cut_off_knows_before_its_successor_is_granted<S: Subje
 async fn a_waiter_whose_session_expires_queues_again<S: Subject>(world: &World) {
     let holder = S::rival(&world.witness).lock_owned().await.unwrap();
     let (client, proxy) = world.proxied().await;
-    let waiter = Waiter::on(&S::open(&client)).await;
+    let waiter = Waiter::ask(&S::open(&client)).await;
     world.await_nodes(S::QUEUE, 2).await;
 
     proxy.expire_sessions().await;
@@ -111,7 +111,7 @@ async fn a_reconnect_keeps_the_lock_and_the_place_in_the_queue<S: Subject>(world
     let ((first, first_proxy), (second, second_proxy)) =
         (world.proxied().await, world.proxied().await);
     let holder = S::open(&first).lock_owned().await.unwrap();
-    let waiter = Waiter::on(&S::rival(&second)).await;
+    let waiter = Waiter::ask(&S::rival(&second)).await;
     world.await_nodes(S::QUEUE, 2).await;
     let nodes = crate::family::queue(world, S::QUEUE).await;
 

@@ -37,7 +37,7 @@ async fn tokens_rise_as_the_lock_passes_within_a_process<S: Subject>(world: &Wor
     let locks = [S::open(&client), S::rival(&client), S::rival(&client)];
     let mut holder = S::rival(&client).lock_owned().await.unwrap();
     for lock in locks.iter().cycle().take(9) {
-        let (next, earlier) = (Waiter::on(lock).await, holder.hold());
+        let (next, earlier) = (Waiter::ask(lock).await, holder.hold());
         drop(holder);
         holder = next.granted().await;
         assert!(!earlier.is_held());
@@ -71,7 +71,7 @@ async fn deleting_the_holders_node_cancels_the_body<S: Subject>(world: &World) {
 async fn closing_tells_the_holder_before_anyone_else_is_granted<S: Subject>(world: &World) {
     let client = world.client().await;
     let holder = S::open(&client).lock_owned().await.unwrap();
-    let next = Waiter::on(&S::rival(&world.client().await)).await;
+    let next = Waiter::ask(&S::rival(&world.client().await)).await;
     world.await_nodes(S::QUEUE, 2).await;
 
     let wind_down = async {
@@ -87,7 +87,7 @@ async fn a_revoked_holder_is_told_and_keeps_the_lock_until_it_lets_go<S: Subject
     let holder = S::open(&world.client().await).lock_owned().await.unwrap();
     assert!(holder.revoked().now_or_never().is_none());
     assert_eq!(revoke(&world.witness, S::QUEUE).await.unwrap(), 1);
-    let next = Waiter::on(&S::rival(&world.client().await)).await;
+    let next = Waiter::ask(&S::rival(&world.client().await)).await;
 
     soon(holder.revoked()).await;
     next.stays_out().await;
@@ -102,7 +102,7 @@ fn create(path: &str) -> Transaction {
 async fn a_guarded_write_commits_only_until_the_release<S: Subject>(world: &World) {
     let lock = S::open(&world.client().await);
     let holder = lock.lock_owned().await.unwrap();
-    let (hold, next) = (holder.hold(), Waiter::on(&lock).await);
+    let (hold, next) = (holder.hold(), Waiter::ask(&lock).await);
     hold.commit(create("/during")).await.unwrap();
 
     // The node may live on for the next task, so its existence proves nothing.

@@ -36,9 +36,9 @@ async fn rivals_in_one_process_and_in_several_are_never_in_together<S: Subject>(
 
 async fn processes_are_served_in_order_with_rising_tokens<S: Subject>(world: &World) {
     let mut holder = S::rival(&world.client().await).lock_owned().await.unwrap();
-    let second = Waiter::on(&S::open(&world.client().await)).await;
+    let second = Waiter::ask(&S::open(&world.client().await)).await;
     world.await_nodes(S::QUEUE, 2).await;
-    let third = Waiter::on(&S::rival(&world.client().await)).await;
+    let third = Waiter::ask(&S::rival(&world.client().await)).await;
 
     for waiter in [second, third] {
         waiter.stays_out().await;
@@ -90,9 +90,9 @@ async fn a_wait_that_times_out_leaves_no_node<S: Subject>(world: &World) {
 
 async fn a_waiter_that_quits_lets_the_next_move_up_and_not_in<S: Subject>(world: &World) {
     let holder = S::open(&world.client().await).lock_owned().await.unwrap();
-    let quitter = Waiter::on(&S::rival(&world.client().await)).await;
+    let quitter = Waiter::ask(&S::rival(&world.client().await)).await;
     world.await_nodes(S::QUEUE, 2).await;
-    let next = Waiter::on(&S::rival(&world.client().await)).await;
+    let next = Waiter::ask(&S::rival(&world.client().await)).await;
     next.stays_out().await;
 
     quitter.cancel().await;
@@ -104,7 +104,7 @@ async fn a_waiter_that_quits_lets_the_next_move_up_and_not_in<S: Subject>(world:
 
 async fn a_waiter_whose_node_is_deleted_queues_again<S: Subject>(world: &World) {
     let holder = S::rival(&world.client().await).lock_owned().await.unwrap();
-    let waiter = Waiter::on(&S::open(&world.client().await)).await;
+    let waiter = Waiter::ask(&S::open(&world.client().await)).await;
     world.await_nodes(S::QUEUE, 2).await;
 
     delete_and_await_return(world, S::QUEUE, 1).await;
@@ -117,9 +117,9 @@ async fn closing_fails_waiters_and_later_requests<S: Subject>(world: &World) {
     let holder = S::rival(&world.client().await).lock_owned().await.unwrap();
     let client = world.client().await;
     let lock = S::open(&client);
-    let first = Waiter::on(&lock).await;
+    let first = Waiter::ask(&lock).await;
     world.await_nodes(S::QUEUE, 2).await;
-    let second = Waiter::on(&lock).await;
+    let second = Waiter::ask(&lock).await;
 
     soon(client.close()).await;
     for waiter in [first, second] {
