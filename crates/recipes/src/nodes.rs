@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zookeeper_framework::background::timeout;
 
-use crate::{Client, CreateMode, Error, Result, Stat, Watch};
+use crate::{Client, ConnectionState, CreateMode, Error, Result, Stat, Watch};
 
 /// Turns "no such node" into `None`.
 pub(crate) fn existing<T>(result: Result<T>) -> Result<Option<T>> {
@@ -44,6 +44,34 @@ pub(crate) async fn watch_node(
 /// [`Client::sync`], on behalf of `path`.
 pub(crate) async fn catch_up(client: &Client, path: &str) -> Result<()> {
     client.sync().await.map_err(|error| about(path, error))
+}
+
+/// Runs `read` once our server has caught up with the others.
+pub(crate) async fn latest<T>(
+    client: &Client,
+    path: &str,
+    read: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    catch_up(client, path).await?;
+    read.await
+}
+
+/// Runs a `write` that rests on a reading just made, and gives it up rather than wait for a reconnect.
+/// The server checks only versions, and by then the path could have another node at the same version.
+pub(crate) async fn while_connected<T>(
+    client: &Client,
+    path: &str,
+    write: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    let mut states = client.state_changes();
+    let dropped = async { while states.next().await.is_some_and(ConnectionState::is_connected) {} };
+    tokio::select! {
+        biased;
+        () = dropped => {
+            Err(Error::OutcomeUnknown { path: path.into(), cause: "the connection dropped".into() })
+        }
+        result = write => result,
+    }
 }
 
 /// Names `path` in the error of a step that has no path of its own.

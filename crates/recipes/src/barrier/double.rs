@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use zookeeper_framework::background::timeout;
 
+use super::node::MemberNode;
 use super::round::{self, Round};
-use super::seat::Seat;
 use crate::nodes::{under_policy, within};
 use crate::{Client, Error, Result, path};
 
@@ -34,7 +34,7 @@ pub struct DistributedDoubleBarrier {
     path: String,
     members: usize,
     /// From entering until a `leave` begins.
-    seat: Option<Seat>,
+    node: Option<MemberNode>,
     /// From entering until a `leave` succeeds.
     round: Option<Round>,
 }
@@ -50,11 +50,12 @@ impl DistributedDoubleBarrier {
             let reason = "0, and a barrier needs at least 1".into();
             return Err(Error::InvalidSetting { setting: "number of members", reason });
         }
-        Ok(Self { client: client.clone(), path: path.into(), members, seat: None, round: None })
+        Ok(Self { client: client.clone(), path: path.into(), members, node: None, round: None })
     }
 
     /// Waits until enough members have entered. One that comes while the barrier is open goes straight
-    /// in, and one whose session expires while it waits enters again on the next.
+    /// in, and one whose session expires while it waits enters again on the next. A
+    /// [`leave`](Self::leave) that was given up is finished first.
     ///
     /// # Errors
     /// [`Error::ConnectionLoss`] if an outage outlasts the retry policy, and [`Error::Closed`].
@@ -62,22 +63,24 @@ impl DistributedDoubleBarrier {
     /// # Cancel safety
     /// A member that is cancelled or fails no longer counts: its node is deleted in the background.
     pub async fn enter(&mut self) -> Result<()> {
-        if self.seat.is_some() {
+        if self.node.is_some() {
             return Ok(());
         }
+        // The last round's `ready` would let us straight in.
+        self.leave().await?;
         let Self { client, path, members, .. } = &*self;
         // One name for all sessions, so that the member can never have two nodes.
         let name = uuid::Uuid::new_v4().to_string();
         let enter = async {
             loop {
-                let seat = Seat::new(client, path, &name).await?;
-                match round::enter(&seat.presence, *members).await {
-                    Err(_) if seat.presence.session.has_ended() => {}
-                    round => return Ok((Some(seat), Some(round?))),
+                let node = MemberNode::new(client, path, &name).await?;
+                match round::enter(&node.presence, *members).await {
+                    Err(_) if node.presence.session.has_ended() => {}
+                    round => return Ok((Some(node), Some(round?))),
                 }
             }
         };
-        (self.seat, self.round) = under_policy(client, path, enter).await?;
+        (self.node, self.round) = under_policy(client, path, enter).await?;
         Ok(())
     }
 
@@ -86,24 +89,25 @@ impl DistributedDoubleBarrier {
     pub async fn enter_timeout(&mut self, limit: Duration) -> Result<bool> {
         let entered = within(limit, self.enter()).await?;
         if !entered {
-            timeout(WITHDRAWAL_WAIT, Seat::all_vacated(&self.client, &self.path)).await;
+            timeout(WITHDRAWAL_WAIT, MemberNode::all_removed(&self.client, &self.path)).await;
         }
         Ok(entered)
     }
 
-    /// Says that this member has finished, and waits until all have.
+    /// Says that this member has finished, and waits until all have. If it has not entered, this does
+    /// nothing.
     ///
     /// # Errors
-    /// [`Error::NotOwner`] if it has not entered, and those of [`enter`](Self::enter).
+    /// Those of [`enter`](Self::enter).
     ///
     /// # Cancel safety
     /// Once polled, the member counts as finished. Call `leave` again to go on waiting for the others.
     pub async fn leave(&mut self) -> Result<()> {
         let Some(round) = &mut self.round else {
-            return Err(Error::NotOwner { path: self.path.clone() });
+            return Ok(());
         };
-        let seat = self.seat.take();
-        round.leave(&self.client, &self.path, seat).await?;
+        let node = self.node.take();
+        round.leave(&self.client, &self.path, node).await?;
         self.round = None;
         Ok(())
     }

@@ -1,8 +1,8 @@
 //! Waiting for a signal, and waiting for each other.
 
 mod double;
+mod node;
 mod round;
-mod seat;
 mod single;
 
 pub use self::double::DistributedDoubleBarrier;

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use super::seat::Seat;
+use super::node::MemberNode;
 use crate::member::Presence;
-use crate::nodes::{existing, under_policy};
-use crate::{Client, CreateMode, Error, Result, Transaction, path};
+use crate::nodes::{existing, under_policy, while_connected};
+use crate::{Client, CreateMode, Error, EventKind, Result, Transaction, path};
 
 const READY: &str = "ready";
 
@@ -15,8 +15,8 @@ const MOST_CHECKS: usize = 1000;
 /// One opening of the barrier, as a member knows it.
 #[derive(Debug)]
 pub(super) struct Round {
-    /// The transaction that created its `ready`.
-    opened: i64,
+    /// The transaction that created its `ready`, unless that went before we could look.
+    opened: Option<i64>,
     members: BTreeSet<String>,
 }
 
@@ -25,26 +25,41 @@ pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
     let (client, (barrier, _)) = (&presence.session, path::split(&presence.path));
     let ready = path::join(barrier, READY);
     sweep(client, barrier).await?;
+    let mut seen_at_opening = None;
     loop {
         let (_, evicted) = presence.claim(&[]).await?;
-        let (stat, opened) = client.exists_and_watch(&ready).await?;
+        let (stat, mut opened) = client.exists_and_watch(&ready).await?;
+        // `ready` may be gone already: a Curator member deletes it when its `leave` times out.
+        if let (None, Some(members)) = (stat, seen_at_opening.take()) {
+            return Ok(Round { opened: None, members });
+        }
         let members = members(client, barrier).await?;
         if let Some(stat) = stat {
-            return Ok(Round { opened: stat.czxid, members });
+            return Ok(Round { opened: Some(stat.czxid), members });
         }
         if members.len() < quorum {
-            tokio::select! { _ = opened => {}, _ = evicted => {} }
-            continue;
+            tokio::select! { _ = &mut opened => {}, _ = evicted => {} }
+        } else {
+            try_to_open(client, barrier, members.iter().take(quorum.min(MOST_CHECKS))).await?;
         }
-        // A member that has given up since the listing must not count.
-        let present = members.iter().take(quorum.min(MOST_CHECKS));
-        let open = present
-            .fold(Transaction::new(), |open, name| open.check_exists(&path::join(barrier, name)))
-            .create(&ready, &[], CreateMode::Persistent);
-        match existing(client.commit(open).await) {
-            Ok(_) | Err(Error::NodeExists { .. } | Error::OutcomeUnknown { .. }) => {}
-            Err(error) => return Err(error),
+        if opened.has_fired() && opened.await.kind == EventKind::Created {
+            seen_at_opening = Some(members);
         }
+    }
+}
+
+/// Creates `ready`, unless one of the `counted` members has given up since the listing.
+async fn try_to_open(
+    client: &Client,
+    barrier: &str,
+    counted: impl Iterator<Item = &String>,
+) -> Result<()> {
+    let open = counted
+        .fold(Transaction::new(), |open, name| open.check_exists(&path::join(barrier, name)))
+        .create(&path::join(barrier, READY), &[], CreateMode::Persistent);
+    match existing(client.commit(open).await) {
+        Ok(_) | Err(Error::NodeExists { .. } | Error::OutcomeUnknown { .. }) => Ok(()),
+        Err(error) => Err(error),
     }
 }
 
@@ -57,14 +72,14 @@ impl Round {
         &mut self,
         client: &Client,
         barrier: &str,
-        mut seat: Option<Seat>,
+        mut node: Option<MemberNode>,
     ) -> Result<()> {
         loop {
             let members = self.remaining(client, barrier).await?;
             let stays = members.len() > 1
-                && seat.as_ref().map(Seat::name) == members.first().map(String::as_str);
-            if !stays && let Some(seat) = seat.take() {
-                under_policy(client, barrier, seat.vacate()).await?;
+                && node.as_ref().map(MemberNode::name) == members.first().map(String::as_str);
+            if !stays && let Some(node) = node.take() {
+                under_policy(client, barrier, node.remove()).await?;
                 continue;
             }
             let awaited = if stays { members.last() } else { members.first() };
@@ -80,7 +95,7 @@ impl Round {
     async fn remaining(&mut self, client: &Client, barrier: &str) -> Result<BTreeSet<String>> {
         let listed = members(client, barrier).await?;
         let ready = client.exists(&path::join(barrier, READY)).await?;
-        if ready.is_some_and(|ready| ready.czxid == self.opened) {
+        if ready.is_some_and(|ready| Some(ready.czxid) == self.opened) {
             self.members = listed;
         } else {
             self.members.retain(|name| listed.contains(name));
@@ -96,8 +111,9 @@ async fn members(client: &Client, barrier: &str) -> Result<BTreeSet<String>> {
 
 /// Deletes a `ready` that has outlived its members, and would let the next one straight in.
 pub(super) async fn sweep(client: &Client, barrier: &str) -> Result<()> {
+    let ready = &path::join(barrier, READY);
     while existing(client.children(barrier).await)?.is_some_and(|names| names == [READY]) {
-        match existing(client.delete(&path::join(barrier, READY)).await) {
+        match existing(while_connected(client, ready, client.delete(ready)).await) {
             Err(Error::OutcomeUnknown { .. }) => {}
             result => return result.map(drop),
         }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::nodes::{catch_up, ensure, existing, within};
+use crate::nodes::{ensure, existing, latest, within};
 use crate::{Client, Error, EventKind, Result, path};
 
 /// A barrier that it shares with Curator's `DistributedBarrier`.
@@ -98,7 +98,6 @@ impl DistributedBarrier {
     /// The transaction that set the barrier. Our server catches up first, or it could miss a recent one.
     async fn creation(&self) -> Result<Option<i64>> {
         let Self { client, path } = self;
-        catch_up(client, path).await?;
-        Ok(client.exists(path).await?.map(|stat| stat.czxid))
+        Ok(latest(client, path, client.exists(path)).await?.map(|stat| stat.czxid))
     }
 }

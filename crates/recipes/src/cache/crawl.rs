@@ -17,7 +17,7 @@ pub(super) struct Crawl<'a> {
     reader: &'a Client,
     mirror: &'a Mirror,
     by_depth: BTreeMap<usize, Vec<String>>,
-    /// Whether to look for children that the mirror lacks.
+    /// Whether to look for missing children under every node, and not only under new ones.
     explores: bool,
 }
 
@@ -29,7 +29,7 @@ impl<'a> Crawl<'a> {
         Self { reader, mirror, by_depth: BTreeMap::new(), explores: true }.run(paths).await
     }
 
-    /// Reads just `paths`.
+    /// Reads `paths`, and all below those that are new: one that was closed to us may have old children.
     pub(super) async fn only(
         reader: &'a Client,
         mirror: &'a Mirror,
@@ -69,14 +69,15 @@ impl<'a> Crawl<'a> {
         let (mut bytes, mut parents, mut names) = (0, Vec::new(), 0);
         for (index, (path, result)) in batch.into_iter().zip(results).enumerate() {
             let found = self.visible(&path, result)?;
-            if let Some((data, stat)) = &found {
-                bytes += data.len();
-                if self.explores && stat.num_children > 0 {
-                    parents.push(path.clone());
-                    names += stat.num_children as usize;
-                }
+            let (size, children) =
+                found.as_ref().map_or((0, 0), |(data, stat)| (data.len(), stat.num_children));
+            bytes += size;
+            let parent = (children > 0).then(|| path.clone());
+            let is_new = self.mirror.update(path, found).await;
+            if let Some(parent) = parent.filter(|_| self.explores || is_new) {
+                parents.push(parent);
+                names += children as usize;
             }
-            self.mirror.update(path, found).await;
             if names >= LISTING_NAMES {
                 self.list(std::mem::take(&mut parents)).await?;
                 names = 0;
@@ -94,7 +95,7 @@ impl<'a> Crawl<'a> {
             let names = self.visible(parent, names)?.unwrap_or_default();
             for (index, name) in names.iter().enumerate() {
                 let child = path::join(parent, name);
-                // Those that the mirror has are in the crawl already.
+                // Those that the mirror has are in the crawl already, or up to date.
                 if !mirror.store().contains(&child) {
                     children.push(child);
                 }

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::crawl::Crawl;
 use super::mirror::{Mirror, pace};
-use crate::nodes::watch_node;
+use crate::nodes::{catch_up, watch_node};
 use crate::{Client, Error, EventKind, Result, TreeWatch};
 
 /// How much of the tree a cache covers.
@@ -59,6 +59,8 @@ impl Follower {
         // The watch comes first, so that no change falls between it and the reading.
         let watch = self.client.watch_tree(&self.mirror.root).await?;
         let reader = &watch.reader().clone();
+        // The reader's server may lack a write that the client has completed through its own.
+        catch_up(reader, &self.mirror.root).await?;
         let mut news = News { watch, paths: BTreeSet::new(), events: 0 };
         let mut read = news.during(Crawl::all(reader, &self.mirror)).await;
         while read.transpose()?.is_some() {

@@ -38,11 +38,12 @@ impl Mirror {
         self.subscribers.lock().unwrap().take();
     }
 
-    /// Takes in what the server has at `path`, and announces the difference.
-    pub(super) async fn update(&self, path: String, found: Option<(Vec<u8>, Stat)>) {
+    /// Takes in what the server has at `path`, and announces the difference. Gives whether the node is new.
+    pub(super) async fn update(&self, path: String, found: Option<(Vec<u8>, Stat)>) -> bool {
         let old = self.store().get(&path);
         let Some((data, stat)) = found else {
-            return self.remove_tree(old).await;
+            self.remove_tree(old).await;
+            return false;
         };
         let new = CachedNode::new(path, data, &stat);
         match old {
@@ -57,9 +58,11 @@ impl Mirror {
                 if new.path == self.root || self.store().contains(path::split(&new.path).0) {
                     self.store.write().unwrap().insert(&new);
                     self.announce(&CacheEvent::Created(new));
+                    return true;
                 }
             }
         }
+        false
     }
 
     async fn remove_tree(&self, top: Option<CachedNode>) {

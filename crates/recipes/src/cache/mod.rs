@@ -50,8 +50,8 @@ pub struct Cache {
 impl Cache {
     /// Starts to follow `path`, which need not exist, and all that is below it, in the background.
     ///
-    /// It takes one watch, on a second session that the client's trees share. A node that the client may
-    /// not read is left out, with all that is below it.
+    /// It takes one watch, on a second session that the client's trees share and that stays until the client
+    /// closes. A node that the client may not read is left out, with all that is below it.
     ///
     /// # Errors
     /// [`Error::InvalidPath`].

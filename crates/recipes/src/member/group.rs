@@ -33,7 +33,7 @@ pub struct GroupMember {
 
 impl GroupMember {
     /// Joins the group at `path` under `id`, in the background. The id is any text, and becomes the node's
-    /// name by [`path::segment`].
+    /// name by [`path::segment`], which escapes a `%` where Curator does not.
     ///
     /// # Errors
     /// [`Error::InvalidPath`](crate::Error::InvalidPath) and [`Error::TooLarge`](crate::Error::TooLarge).
@@ -49,8 +49,10 @@ impl GroupMember {
     /// # Errors
     /// The membership has ended: the client is closed, or the server refuses it.
     pub async fn joined(&self) -> Result<()> {
-        self.node.created().await?;
-        self.group.until(|| self.group.get(self.node.path()).map(drop)).await
+        let czxid = self.node.creation().await?;
+        // The cache may still have the node of the id's last owner.
+        let ours = || self.group.get(self.node.path()).filter(|node| node.czxid >= czxid).map(drop);
+        self.node.while_kept(self.group.until(ours)).await
     }
 
     /// As [`joined`](Self::joined), but gives `false` after `limit`.
@@ -69,10 +71,10 @@ impl GroupMember {
     /// It sits out outages, may skip a member that came and went meanwhile, and is cancel safe.
     ///
     /// # Errors
-    /// As [`Cache::loaded`].
+    /// As [`joined`](Self::joined).
     pub async fn next(&mut self) -> Result<BTreeMap<String, Vec<u8>>> {
         let changed = || Some(self.members()).filter(|now| self.reported.as_ref() != Some(now));
-        let members = self.group.until(changed).await?;
+        let members = self.node.while_kept(self.group.until(changed)).await?;
         Ok(self.reported.insert(members).clone())
     }
 

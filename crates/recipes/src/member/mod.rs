@@ -1,9 +1,9 @@
 //! Being present: a node that keeps coming back, and a group of such nodes.
 
 mod group;
-mod keeper;
 mod persistent;
 mod presence;
+mod upkeep;
 
 pub use self::group::GroupMember;
 pub use self::persistent::PersistentNode;

@@ -5,14 +5,15 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::keeper::{self, Edition, Status};
+use super::upkeep::{self, Edition, Status};
 use crate::nodes::{under_policy, within};
 use crate::{Client, Error, Result};
 
 /// An ephemeral node that comes back after a deletion or a new session, as Curator's `PersistentNode`.
 ///
-/// It goes when it is closed or dropped. While the path has a node that is not this session's, it waits:
-/// it never writes to that node or deletes it.
+/// It goes when it is closed or dropped. While the path has a node that is not this session's, it waits.
+/// It checks that the node is its own before each write or deletion, and again after a reconnect. Only a
+/// node that takes its place in the round trip after that check can be hit.
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, PersistentNode, Result};
@@ -43,7 +44,7 @@ impl PersistentNode {
             let reason = "the root cannot be ephemeral".into();
             return Err(Error::InvalidPath { path: path.into(), reason });
         }
-        let (wanted, status) = keeper::start(client, path, data);
+        let (wanted, status) = upkeep::start(client, path, data);
         Ok(Self { client: client.clone(), path: path.into(), wanted, status })
     }
 
@@ -52,7 +53,7 @@ impl PersistentNode {
     /// # Errors
     /// The node is no longer kept, with [`Error::Closed`] or a refusal such as [`Error::NoAuth`].
     pub async fn created(&self) -> Result<()> {
-        self.written(0).await
+        self.creation().await.map(drop)
     }
 
     /// As [`created`](Self::created), but gives `false` after `limit`.
@@ -75,7 +76,7 @@ impl PersistentNode {
             number = wanted.number + 1;
             *wanted = Edition { number, data: data.into() };
         });
-        under_policy(&self.client, &self.path, self.written(number)).await
+        under_policy(&self.client, &self.path, self.written(number)).await.map(drop)
     }
 
     /// The data that was last set here. It does no I/O.
@@ -96,7 +97,7 @@ impl PersistentNode {
         let Self { client, path, wanted, status } = self;
         drop(wanted);
         let withdrawn = outcome(status, &path, |status| match status {
-            Status::Withdrawn(result) => Some(result.clone()),
+            Status::Withdrawn { result, .. } => Some(result.clone()),
             _ => None,
         });
         // A client that closes ends its session, and the node with it.
@@ -106,21 +107,35 @@ impl PersistentNode {
         }
     }
 
-    async fn written(&self, number: u64) -> Result<()> {
+    /// Waits until the node exists, and gives the transaction that created it.
+    pub(super) async fn creation(&self) -> Result<i64> {
+        self.written(0).await
+    }
+
+    /// Runs `work` for as long as the node is kept.
+    pub(super) async fn while_kept<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let failure = outcome(self.status.clone(), &self.path, |status| status.failure().map(Err));
+        tokio::select! {
+            biased;
+            failure = failure => failure,
+            result = work => result,
+        }
+    }
+
+    async fn written(&self, number: u64) -> Result<i64> {
         let decide = |status: &Status| match status {
-            Status::Present(written) if *written >= number => Some(Ok(())),
-            Status::Failed(error) => Some(Err(error.clone())),
-            _ => None,
+            Status::Present { czxid, edition } if *edition >= number => Some(Ok(*czxid)),
+            _ => status.failure().map(Err),
         };
         outcome(self.status.clone(), &self.path, decide).await
     }
 }
 
-async fn outcome(
+async fn outcome<T>(
     mut status: watch::Receiver<Status>,
     path: &str,
-    decide: impl Fn(&Status) -> Option<Result<()>>,
-) -> Result<()> {
+    decide: impl Fn(&Status) -> Option<Result<T>>,
+) -> Result<T> {
     let decided = status.wait_for(|status| decide(status).is_some()).await;
     let outcome = decided.ok().and_then(|status| decide(&status));
     outcome.unwrap_or_else(|| Err(Error::Closed { path: path.into() }))

@@ -2,7 +2,7 @@
 
 use zookeeper_framework::session::Session;
 
-use crate::nodes::{about, existing};
+use crate::nodes::{about, existing, while_connected};
 use crate::{Client, CreateMode, DeleteOptions, Error, Result, Stat, Watch};
 
 /// One session's claim to a path.
@@ -48,7 +48,9 @@ impl Presence {
         let delete = async {
             while let Some(stat) = session.exists(path).await?.filter(|stat| self.owns(stat)) {
                 let options = DeleteOptions::new().version(stat.version);
-                match existing(session.delete_with(path, options).await) {
+                match existing(
+                    while_connected(session, path, session.delete_with(path, options)).await,
+                ) {
                     Ok(_) => break,
                     Err(Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
                     Err(error) => return Err(error),

@@ -49,8 +49,8 @@ impl DistributedAtomicLong {
     /// [`Error::ConnectionLoss`], nothing was added.
     ///
     /// # Cancel safety
-    /// The change is applied once if its write had been sent, and otherwise not at all. Those that share
-    /// the write are not affected.
+    /// The change is applied at most once. Once it is part of a write it stays so, and may be applied as late
+    /// as after an outage. Those that share the write are not affected.
     pub async fn add(&self, delta: i64) -> Result<AtomicChange> {
         self.0.submit(Step::Add(delta.into())).await
     }

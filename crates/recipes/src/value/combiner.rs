@@ -11,7 +11,7 @@ use zookeeper_framework::background::{self, sleep};
 use super::change::{AtomicChange, Step};
 use super::number_bytes;
 use super::write::{Stamp, replace};
-use crate::nodes::{catch_up, ensure, existing};
+use crate::nodes::{ensure, existing, latest};
 use crate::{Client, Error, Result};
 
 /// After losing to another process, we pause for up to this long, doubled for each further loss.
@@ -42,8 +42,7 @@ impl Counter {
 
     /// The value and the node's state, from a server that has caught up with the others.
     pub(super) async fn read_latest(&self) -> Result<(i64, Option<Stamp>)> {
-        catch_up(&self.client, &self.path).await?;
-        self.read().await
+        latest(&self.client, &self.path, self.read()).await
     }
 
     async fn read(&self) -> Result<(i64, Option<Stamp>)> {
@@ -129,7 +128,8 @@ impl Counter {
         let mut after = before;
         batch.iter().for_each(|call| drop(call.step.apply(&self.path, &mut after)));
         let after = after.to_be_bytes();
-        let written = for_callers(batch, replace(&self.client, &self.path, stamp, &after)).await?;
+        let write = replace(&self.client, &self.path, stamp, &after);
+        let written = existing(for_callers(batch, write).await)?.flatten();
         Ok(written.flatten().map(|_| before))
     }
 

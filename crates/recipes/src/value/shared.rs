@@ -1,7 +1,7 @@
 //! Bytes that every process has a local copy of.
 
 use super::write::{Stamp, overwrite, replace};
-use crate::nodes::{ensure, under_policy};
+use crate::nodes::{ensure, latest, under_policy};
 use crate::{Cache, Client, Error, Result};
 
 /// A value with the version at which it was read, for a write that depends on it.
@@ -86,12 +86,15 @@ impl SharedValue {
     /// writes hide what became of this one.
     pub async fn set(&self, value: &[u8]) -> Result<()> {
         let written = overwrite(&self.client, self.path(), value).await?;
-        self.await_local(|local| local.mzxid >= written.mzxid).await;
+        self.await_local(written.mzxid).await;
         Ok(())
     }
 
     /// Writes `value` if nobody has written since `seen`. After `false`, [`get`](Self::get) has what they
     /// wrote. If this is cancelled, it may be written all the same.
+    ///
+    /// A node that was deleted and made anew counts as written. ZooKeeper itself checks only the version, so
+    /// that is missed if it happens in the one round trip between this call's look at the node and its write.
     ///
     /// # Errors
     /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and the
@@ -107,15 +110,20 @@ impl SharedValue {
 
     pub(super) async fn try_set_at(&self, seen: Stamp, value: &[u8]) -> Result<bool> {
         let (client, path) = (&self.client, self.path());
-        // The server checks only the version, which a node that was made anew can have too. And `seen`
-        // may come from a copy that is ahead of ours, so ours cannot decide.
-        let is_current = self.get()?.stamp == seen
-            || client.exists(path).await?.is_some_and(|stat| Stamp::from(&stat) == seen);
-        let written = if is_current { replace(client, path, seen, value).await? } else { None };
-        match written {
-            Some(written) => self.await_local(|local| local.mzxid >= written.mzxid).await,
-            None => self.await_local(|local| local != seen).await,
+        self.cache.check()?;
+        // The server checks only the version, which a node that was made anew can have too. Our copy cannot
+        // decide, as it may be behind. So may our server, if `seen` comes from another client.
+        let mut found = client.exists(path).await?;
+        if found.is_none_or(|stat| stat.mzxid < seen.mzxid) {
+            found = latest(client, path, client.exists(path)).await?;
         }
+        let now = Stamp::from(&found.ok_or_else(|| Error::NoNode { path: path.into() })?);
+        if now != seen {
+            self.await_local(now.mzxid).await;
+            return Ok(false);
+        }
+        let written = replace(client, path, seen, value).await?;
+        self.await_local(written.map_or(seen.mzxid + 1, |written| written.mzxid)).await;
         Ok(written.is_some())
     }
 
@@ -124,9 +132,10 @@ impl SharedValue {
         Some(Versioned { stamp: (&node).into(), value: node.data })
     }
 
-    /// Waits for the copy to catch up with a write. That has happened, so a failure here is not its failure.
-    async fn await_local(&self, is_recent: impl Fn(Stamp) -> bool) {
-        let caught_up = || self.local().is_none_or(|local| is_recent(local.stamp)).then_some(());
+    /// Waits for the copy to reach the write `mzxid`. That has happened, so a failure here is not its failure.
+    async fn await_local(&self, mzxid: i64) {
+        let caught_up =
+            || self.local().is_none_or(|local| local.stamp.mzxid >= mzxid).then_some(());
         let _ = under_policy(&self.client, self.path(), self.cache.until(caught_up)).await;
     }
 }

@@ -1,6 +1,7 @@
 //! Writes that are sent once, and what can be proved of them when the reply is lost.
 
 use crate::cache::CachedNode;
+use crate::nodes::while_connected;
 use crate::{Client, Error, Outcome, Result, Stat, Transaction};
 
 /// One state of one node.
@@ -40,20 +41,23 @@ pub(super) async fn replace(
     read: Stamp,
     data: &[u8],
 ) -> Result<Option<Stamp>> {
+    // It outlives a resend: a write from a session that was given up can commit after we have looked.
+    let mut earlier_doubt = None;
     loop {
-        let doubt = match client.commit(conditional_write(path, data, read.version)).await {
-            Ok(outcomes) => match outcomes.first() {
+        let write = client.commit(conditional_write(path, data, read.version));
+        let doubt = match (while_connected(client, path, write).await, earlier_doubt) {
+            (Ok(outcomes), _) => match outcomes.first() {
                 Some(Outcome::Set(stat)) => return Ok(Some(stat.into())),
                 _ => return Err(unanswered(path)),
             },
-            Err(Error::BadVersion { .. } | Error::NoNode { .. }) => return Ok(None),
-            Err(doubt @ Error::OutcomeUnknown { .. }) => doubt,
-            Err(error) => return Err(error),
+            (Err(doubt @ Error::OutcomeUnknown { .. }), _)
+            | (Err(Error::BadVersion { .. }), Some(doubt)) => doubt,
+            (Err(Error::BadVersion { .. }), None) => return Ok(None),
+            (Err(error), doubt) => return Err(doubt.unwrap_or(error)),
         };
-        // By the time that a new connection answers, the last one's write has committed or never will.
         let Ok((found, stat)) = client.get(path).await else { return Err(doubt) };
         match fate(read, (&stat).into(), found == data) {
-            Fate::Unsent => {}
+            Fate::Unsent => earlier_doubt = Some(doubt),
             Fate::Beaten => return Ok(None),
             Fate::Unknown => return Err(doubt),
         }

@@ -235,3 +235,21 @@ async fn a_change_ends_with_the_retry_policy_or_the_client() {
     assert!(matches!(soon(counter(&client).increment()).await, Err(Error::Closed { .. })));
     assert_eq!(counter(&world.witness).get().await, Ok(0));
 }
+
+#[tokio::test]
+async fn an_increment_whose_first_write_may_have_overtaken_its_second_is_not_added_again() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    put(&world, PATH, 0_i64.to_be_bytes()).await;
+    let (n, first) = (counter(&client), proxy.lose_request(writes));
+    let second = proxy.hold_request(writes);
+    let (added, ()) = tokio::join!(soon(n.increment()), async {
+        first.sprung().await;
+        second.sprung().await;
+        // What the first write would do if it committed this late.
+        put(&world, PATH, 1_i64.to_be_bytes()).await;
+        second.release();
+    });
+    assert!(matches!(added, Err(Error::OutcomeUnknown { .. })), "{added:?}");
+    assert_eq!(n.get().await, Ok(1));
+}

@@ -162,3 +162,45 @@ async fn a_node_that_may_not_be_read_is_left_out_unless_it_is_the_top() {
         assert_eq!(soon(cache.events().next()).await, None);
     }
 }
+
+/// Runs a bare `zookeeper_client`, which can change an ACL. Its `tokio` feature would do so for the whole
+/// binary, and hide any need that the library has of a runtime.
+struct OnTokio;
+
+impl spawns_core::Spawn for OnTokio {
+    fn spawn(&self, task: spawns_core::Task) {
+        tokio::spawn(Box::into_pin(task.future));
+    }
+}
+
+#[tokio::test]
+async fn a_node_that_was_closed_comes_with_all_below_it_once_it_is_opened_and_written() {
+    use zookeeper_client::{Acl, AuthId};
+
+    let world = World::new().await;
+    put(&world, "/t/a/b/c", "1").await;
+    let _spawner = spawns_core::enter(&OnTokio);
+    let admin = zookeeper_client::Client::connect(&world.server.connect_string()).await.unwrap();
+    let path = world.witness.full_path("/t/a").unwrap();
+    let allow = async |permission| {
+        admin.set_acl(&path, &[Acl::new(permission, AuthId::anyone())], None).await.unwrap()
+    };
+    allow(Permission::ADMIN).await;
+    let cache = loaded(&world.witness, "/t").await;
+    assert_eq!(dump(&cache), ["/t="]);
+
+    allow(Permission::ALL).await;
+    put(&world, "/t/a", "open").await;
+    let whole = ["/t=", "/t/a=open", "/t/a/b=", "/t/a/b/c=1"];
+    eventually("it has the subtree", async || dump(&cache) == whole).await;
+}
+
+#[tokio::test]
+async fn the_second_session_catches_up_before_it_loads() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    drop(loaded(&client, "/t").await);
+    let ops = proxy.requests().into_iter().skip_while(|request| !request.has(Op::AddWatch));
+    let mut before_reading = ops.take_while(|request| !request.has(Op::GetData));
+    assert!(before_reading.any(|request| request.has(Op::Sync)));
+}

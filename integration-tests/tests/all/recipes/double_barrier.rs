@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use futures::future::join_all;
 use tokio::task::JoinHandle;
-use zookeeper_recipes::{Client, DistributedDoubleBarrier, Error};
+use zookeeper_recipes::{Client, CreateMode, DistributedDoubleBarrier, Error, Transaction};
 use zookeeper_testkit::{Op, eventually};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put};
@@ -90,7 +90,7 @@ async fn a_member_that_timed_out_no_longer_counts() {
     client.sync().await.unwrap();
     world.await_nodes(PATH, 0).await;
     assert!(!self::member(&world.witness, 2).enter_timeout(SHORT).await.unwrap());
-    assert!(matches!(member.leave().await, Err(Error::NotOwner { .. })));
+    assert_eq!(member.leave().await, Ok(()));
     await_watches(&world, 0).await;
 }
 
@@ -244,4 +244,26 @@ async fn entering_ends_with_the_retry_policy_or_the_client() {
         client.close().await;
     });
     assert!(matches!(entered, Err(Error::Closed { .. })), "{entered:?}");
+}
+
+#[tokio::test]
+async fn entering_after_an_unfinished_leave_waits_for_the_next_round() {
+    let world = World::new().await;
+    let [mut first, mut second] = entered_pair(&world.client().await, &world.witness).await;
+    assert!(!first.leave_timeout(SHORT).await.unwrap());
+    assert!(!first.enter_timeout(SHORT).await.unwrap());
+    soon(second.leave()).await.unwrap();
+    soon(async { tokio::try_join!(first.enter(), second.enter()) }).await.unwrap();
+}
+
+#[tokio::test]
+async fn an_opening_counts_although_its_ready_node_is_gone_at_once() {
+    let world = World::new().await;
+    let first = entering(&world.client().await, 2);
+    await_watches(&world, 2).await;
+    let ready = &format!("{PATH}/ready");
+    let blink = Transaction::new().create(ready, b"", CreateMode::Persistent).delete(ready);
+    world.witness.commit(blink).await.unwrap();
+    soon(soon(first).await.unwrap().leave()).await.unwrap();
+    assert!(world.nodes(PATH).await.is_empty());
 }

@@ -1,10 +1,12 @@
 //! `PersistentNode` and `GroupMember`.
 
-use zookeeper_recipes::{Client, CreateMode, Error, GroupMember, PersistentNode, Stat};
+use zookeeper_recipes::{
+    Acl, Client, CreateMode, Error, GroupMember, Permission, PersistentNode, Stat,
+};
 use zookeeper_testkit::{Op, eventually};
 
-use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put};
-use crate::support::{World, soon};
+use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put, writes};
+use crate::support::{World, builder, soon};
 
 const PATH: &str = "/services/one";
 
@@ -164,4 +166,58 @@ async fn members_see_each_other_join_change_expire_and_leave() {
     drop(ann);
     world.await_nodes("/group", 0).await;
     await_watches(&world, 0).await;
+}
+
+#[tokio::test]
+async fn a_write_is_not_sent_again_to_a_node_that_another_session_made_during_an_outage() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let node = created(&client).await;
+    proxy.refuse();
+    let trap = proxy.lose_request(writes);
+    let mut writing = Box::pin(node.set_data(b"second"));
+    assert!(futures::poll!(&mut writing).is_pending());
+    trap.sprung().await;
+    drop(writing);
+    world.witness.delete(PATH).await.unwrap();
+    put(&world, PATH, "theirs").await;
+
+    let looked_again = proxy.hold_reply(|request| request.has(Op::Exists));
+    proxy.heal();
+    looked_again.sprung().await;
+    assert_eq!(world.witness.get(PATH).await.unwrap().0, b"theirs");
+}
+
+#[tokio::test]
+async fn a_membership_that_the_server_refuses_fails_and_so_does_leaving_while_the_node_stays() {
+    let world = World::new().await;
+    put(&world, "/other", "").await;
+    let client = builder(world.server.connect_string())
+        .namespace(&world.namespace)
+        .acl([Acl::anyone(Permission::READ | Permission::CREATE)]);
+    let client = client.connect().await.unwrap();
+    let mut ann = GroupMember::join(&client, "/group", "ann", b"1").unwrap();
+    soon(ann.joined()).await.unwrap();
+    assert!(matches!(soon(ann.set_data(b"2")).await, Err(Error::NoAuth { .. })));
+    assert!(matches!(soon(ann.next()).await, Err(Error::NoAuth { .. })));
+    assert!(matches!(soon(ann.leave()).await, Err(Error::NoAuth { .. })));
+    assert_eq!(world.nodes("/group").await, ["ann"]);
+}
+
+#[tokio::test]
+async fn joining_is_not_done_while_the_members_show_the_last_owner_of_the_id() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    put(&world, "/group/ann", "old").await;
+    let mut ann = GroupMember::join(&client, "/group", "ann", b"new").unwrap();
+    await_members(&mut ann, &[("ann", "old")]).await;
+    // Only the cache reads in batches.
+    let reading = proxy.hold_reply(|request| request.op != Op::GetData && request.has(Op::GetData));
+    world.witness.delete("/group/ann").await.unwrap();
+    reading.sprung().await;
+    world.await_nodes("/group", 1).await;
+    assert_eq!(ann.joined_timeout(SHORT).await, Ok(false));
+    reading.release();
+    soon(ann.joined()).await.unwrap();
+    assert_eq!(ann.members()["ann"], b"new");
 }

@@ -123,3 +123,32 @@ async fn a_count_of_the_wrong_length_is_an_error_until_it_is_set() {
     count.set(7).await.unwrap();
     assert_eq!(soon(count.next()).await.unwrap().value, 7);
 }
+
+#[tokio::test]
+async fn a_versioned_write_spares_a_node_that_was_made_anew_during_an_outage() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let value = value(&client).await;
+    let seen = value.get().unwrap();
+    cut_off(&client, &proxy).await;
+    world.witness.delete(PATH).await.unwrap();
+    put(&world, PATH, "anew").await;
+    let (written, ()) =
+        tokio::join!(biased; soon(value.try_set(&seen, b"stale")), async { proxy.heal() });
+    assert_eq!(written, Ok(false));
+    assert_eq!(value.get().unwrap().value, b"anew");
+}
+
+#[tokio::test]
+async fn a_versioned_write_that_meets_a_deletion_says_so() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let value = value(&client).await;
+    let (seen, trap) = (value.get().unwrap(), proxy.hold_request(writes));
+    let (written, ()) = tokio::join!(soon(value.try_set(&seen, b"late")), async {
+        trap.sprung().await;
+        world.witness.delete(PATH).await.unwrap();
+        trap.release();
+    });
+    assert!(matches!(written, Err(Error::NoNode { .. })), "{written:?}");
+}

@@ -7,6 +7,7 @@ use tokio::sync::watch;
 use zookeeper_framework::background;
 
 use super::Presence;
+use crate::nodes::while_connected;
 use crate::{Client, Error, Result};
 
 /// The data, numbered by how many times it has been set.
@@ -18,13 +19,31 @@ pub(super) struct Edition {
 
 pub(super) enum Status {
     Unsure,
-    /// The node is ours, and was given this edition.
-    Present(u64),
+    /// The node that `czxid` created is ours, and was given this edition.
+    Present {
+        czxid: i64,
+        edition: u64,
+    },
     Failed(Error),
-    Withdrawn(Result<()>),
+    /// The last word, after a failure or once the handle has gone.
+    Withdrawn {
+        result: Result<()>,
+        failure: Option<Error>,
+    },
 }
 
-struct Keeper {
+impl Status {
+    /// Why the node is no longer kept.
+    pub(super) fn failure(&self) -> Option<Error> {
+        match self {
+            Self::Failed(error) => Some(error.clone()),
+            Self::Withdrawn { failure, .. } => failure.clone(),
+            Self::Unsure | Self::Present { .. } => None,
+        }
+    }
+}
+
+struct Upkeep {
     editions: watch::Receiver<Edition>,
     report: watch::Sender<Status>,
     /// The latest claim, whose node may exist.
@@ -39,12 +58,12 @@ pub(super) fn start(
 ) -> (watch::Sender<Edition>, watch::Receiver<Status>) {
     let (wanted, editions) = watch::channel(Edition { number: 0, data: data.into() });
     let (report, status) = watch::channel(Status::Unsure);
-    let keeper = Keeper { editions, report, presence: None };
-    background::spawn(keeper.run(client.clone(), path.into())).detach();
+    let upkeep = Upkeep { editions, report, presence: None };
+    background::spawn(upkeep.run(client.clone(), path.into())).detach();
     (wanted, status)
 }
 
-impl Keeper {
+impl Upkeep {
     async fn run(mut self, client: Client, path: String) {
         let mut handle = self.editions.clone();
         let failure = tokio::select! {
@@ -55,13 +74,11 @@ impl Keeper {
         if let Some(error) = &failure {
             self.report.send_replace(Status::Failed(error.clone()));
         }
-        let withdrawn = match &self.presence {
+        let result = match &self.presence {
             Some(presence) => presence.withdraw().await,
             None => Ok(()),
         };
-        if failure.is_none() {
-            self.report.send_replace(Status::Withdrawn(withdrawn));
-        }
+        self.report.send_replace(Status::Withdrawn { result, failure });
     }
 
     async fn keep(&mut self, client: &Client, path: &str) -> Result<Infallible> {
@@ -83,7 +100,7 @@ impl Keeper {
             let Edition { number, data } = self.editions.borrow_and_update().clone();
             let (stat, changed) = presence.claim(&data).await?;
             if written == Some((stat.czxid, number)) {
-                self.report.send_replace(Status::Present(number));
+                self.report.send_replace(Status::Present { czxid: stat.czxid, edition: number });
                 tokio::select! {
                     _ = changed => drop(self.report.send_replace(Status::Unsure)),
                     Ok(()) = self.editions.changed() => {}
@@ -93,7 +110,8 @@ impl Keeper {
             let write = async {
                 let (found, now) = session.get(path).await?;
                 if now.czxid == stat.czxid && found != *data {
-                    session.set_if(path, &data, now.version).await?;
+                    while_connected(session, path, session.set_if(path, &data, now.version))
+                        .await?;
                 }
                 Ok(())
             };

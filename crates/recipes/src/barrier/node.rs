@@ -9,33 +9,33 @@ use crate::member::Presence;
 use crate::{Client, Result, path};
 
 /// The nodes that are being deleted in the background, by client and barrier.
-static VACATING: Mutex<Vec<(Key, Arc<Signal>)>> = Mutex::new(Vec::new());
+static REMOVING: Mutex<Vec<(Key, Arc<Signal>)>> = Mutex::new(Vec::new());
 
 type Key = (u64, String);
 
 /// Dropping it deletes the node in the background.
 #[derive(Debug)]
-pub(super) struct Seat {
+pub(super) struct MemberNode {
     pub(super) presence: Presence,
     key: Key,
     may_exist: bool,
 }
 
-impl Seat {
-    /// A seat on the current session. Its node is not created yet.
+impl MemberNode {
+    /// A node for the current session. It is not created yet.
     pub(super) async fn new(client: &Client, barrier: &str, name: &str) -> Result<Self> {
         // A member that gave up and tries again would count twice beside its last node.
-        Self::all_vacated(client, barrier).await?;
+        Self::all_removed(client, barrier).await?;
         let presence = Presence::new(client, &path::join(barrier, name)).await?;
         Ok(Self { presence, key: key(client, barrier)?, may_exist: true })
     }
 
-    /// Waits until the nodes of this client's dropped seats are gone.
-    pub(super) async fn all_vacated(client: &Client, barrier: &str) -> Result<()> {
+    /// Waits until the nodes that this client has dropped are gone.
+    pub(super) async fn all_removed(client: &Client, barrier: &str) -> Result<()> {
         let key = key(client, barrier)?;
         let pending = || {
-            let vacating = VACATING.lock().unwrap();
-            vacating.iter().find(|(other, _)| *other == key).map(|(_, done)| done.clone())
+            let removing = REMOVING.lock().unwrap();
+            removing.iter().find(|(other, _)| *other == key).map(|(_, done)| done.clone())
         };
         while let Some(done) = pending() {
             done.raised().await;
@@ -48,7 +48,7 @@ impl Seat {
     }
 
     /// Deletes the node, and waits until it is gone.
-    pub(super) async fn vacate(mut self) -> Result<()> {
+    pub(super) async fn remove(mut self) -> Result<()> {
         self.presence.withdraw().await?;
         self.may_exist = false;
         Ok(())
@@ -59,19 +59,19 @@ fn key(client: &Client, barrier: &str) -> Result<Key> {
     Ok((client.id(), client.full_path(barrier)?))
 }
 
-impl Drop for Seat {
+impl Drop for MemberNode {
     fn drop(&mut self) {
         if !self.may_exist || self.presence.session.has_ended() {
             return;
         }
         let (presence, done) = (self.presence.clone(), Arc::new(Signal::default()));
-        VACATING.lock().unwrap().push((self.key.clone(), done.clone()));
+        REMOVING.lock().unwrap().push((self.key.clone(), done.clone()));
         background::spawn(async move {
             if presence.withdraw().await.is_ok() {
                 // If this fails, the next member to enter sweeps.
                 let _ = sweep(&presence.session, path::split(&presence.path).0).await;
             }
-            VACATING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
+            REMOVING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
             done.raise();
         })
         .detach();
