@@ -29,7 +29,9 @@ use crate::signals::Signals;
 use crate::status::status;
 
 fn main() -> ExitCode {
-    match job::run_if_helper().unwrap_or_else(act) {
+    let result = job::run_if_helper().unwrap_or_else(act);
+    output::await_remarks();
+    match result {
         Ok(exit) => {
             // A shell abandons its script or loop only if Ctrl-C has really killed its child.
             if exit == Exit::INTERRUPTED && job::in_foreground() {

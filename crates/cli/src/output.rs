@@ -2,8 +2,14 @@
 
 use std::fmt::Display;
 use std::io::{self, ErrorKind, Write};
+use std::sync::mpsc::{Receiver, channel};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use crate::exit::{Failure, OUTPUT, Result};
+
+/// How long the end of the program waits for remarks that nobody is reading.
+const LAST_WORDS: Duration = Duration::from_secs(1);
 
 /// Writes to standard output. A reader that has gone, as `head` does, is no error.
 pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
@@ -20,6 +26,27 @@ pub(crate) fn print(text: impl AsRef<[u8]>) -> Result<()> {
 pub(crate) fn say(message: impl Display) {
     let line = format!("zklock: {}\n", escape(&message.to_string()));
     let _ = io::stderr().write_all(line.as_bytes());
+}
+
+/// Says it on another thread, in order. A stalled pipe or Ctrl-S must not keep us from tending the lock.
+pub(crate) fn remark(message: impl Display) {
+    let (message, (done, this)) = (message.to_string(), channel());
+    let previous = swap_last_remark(Some(this));
+    let _ = std::thread::Builder::new().spawn(move || {
+        let _ = previous.map(|previous| previous.recv());
+        say(message);
+        drop(done);
+    });
+}
+
+pub(crate) fn await_remarks() {
+    let _ = swap_last_remark(None).map(|last| last.recv_timeout(LAST_WORDS));
+}
+
+/// A remark's channel closes once it is written.
+fn swap_last_remark(next: Option<Receiver<()>>) -> Option<Receiver<()>> {
+    static LAST: Mutex<Option<Receiver<()>>> = Mutex::new(None);
+    std::mem::replace(&mut LAST.lock().unwrap_or_else(PoisonError::into_inner), next)
 }
 
 /// Spells out the characters that a terminal would obey rather than show.

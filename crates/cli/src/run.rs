@@ -13,7 +13,7 @@ use zookeeper_recipes::{
 use crate::args::Run;
 use crate::exit::{Exit, Failure, Result, UNREACHABLE};
 use crate::job::{self, Plan};
-use crate::output::say;
+use crate::output::remark;
 use crate::signals::Signals;
 use crate::survey;
 
@@ -53,10 +53,13 @@ pub(crate) async fn run(
         awaits_background: !args.close,
     };
     let exit = job::run(plan, &guard, signals).await?;
-    match signals.or(guard.unlock()).await {
+    // A signal may cut short the wait for the server, but must not hide a loss, which is told at once.
+    let unlocked =
+        if guard.is_held() { signals.or(guard.unlock()).await } else { Ok(guard.unlock().await) };
+    match unlocked {
         Ok(Err(lost @ Error::LockLost { .. })) => return Err(lost.into()),
         // The work was done under the lock, and a failure would invite the caller to do it again.
-        Ok(Err(error)) => say(format_args!("the lock will be freed with its session: {error}")),
+        Ok(Err(error)) => remark(format_args!("the lock will be freed with its session: {error}")),
         Ok(Ok(())) | Err(_) => {}
     }
     Ok(exit)
@@ -133,14 +136,14 @@ impl Run {
                     break holders;
                 }
             };
-            say(format_args!("waiting for {}, held by {holders}", self.path));
+            remark(format_args!("waiting for {}, held by {holders}", self.path));
         }
         std::future::pending().await
     }
 
     fn note(&self, message: std::fmt::Arguments<'_>) {
         if self.verbose {
-            say(message);
+            remark(message);
         }
     }
 }

@@ -94,8 +94,8 @@ fn read(path: &Path) -> io::Result<Config> {
     let text = String::from_utf8(bytes).map_err(|_| io::Error::other("save it as UTF-8"))?;
     // The error's own display quotes the line, which may hold a password.
     toml::from_str(&text).map_err(|error: toml::de::Error| {
-        let start = error.span().map_or(0, |span| span.start);
-        let line = 1 + text.bytes().take(start).filter(|&byte| byte == b'\n').count();
+        let Some(span) = error.span() else { return io::Error::other(error.message()) };
+        let line = 1 + text.bytes().take(span.start).filter(|&byte| byte == b'\n').count();
         // Text pasted from a web page has spaces that TOML does not take, and that nobody can see.
         let is_odd = |character: char| character.is_whitespace() && !character.is_ascii();
         let has_odd = text.lines().nth(line - 1).is_some_and(|line| line.contains(is_odd));

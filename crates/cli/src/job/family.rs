@@ -1,82 +1,81 @@
 //! The processes of a command: its group, and on Linux the groups that its descendants have founded, as
 //! `timeout` and interactive shells do.
 
-use std::fs;
-
 use nix::errno::Errno;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
+use super::processes::{self, Process};
+
+#[derive(Default)]
 pub(super) struct Family {
     groups: Vec<Pid>,
+    hung_up: Vec<Pid>,
 }
 
-/// A process that has not ended.
-#[derive(Debug, PartialEq, Eq)]
-struct Process {
-    id: Pid,
-    parent: Pid,
-    group: Pid,
+/// A zombie keeps its group in being until it is reaped.
+pub(super) fn is_gone(group: Pid) -> bool {
+    killpg(group, None) == Err(Errno::ESRCH)
 }
 
 impl Family {
     pub(super) fn of(leader: Pid) -> Self {
-        Self { groups: vec![leader] }
+        Self { groups: vec![leader], ..Self::default() }
     }
 
-    /// Signals them all. It looks for new groups first, since a parent that dies takes the trail with it.
-    pub(super) fn signal(&mut self, signal: Signal) {
-        self.adopt(&processes().unwrap_or_default());
+    pub(super) fn groups(&self) -> &[Pid] {
+        &self.groups
+    }
+
+    /// `false` if it was known.
+    pub(super) fn add(&mut self, group: Pid) -> bool {
+        let is_new = !self.groups.contains(&group);
+        self.groups.extend(is_new.then_some(group));
+        is_new
+    }
+
+    /// Looks for new groups. Do so before a signal, since a parent that dies takes the trail with it.
+    pub(super) fn trace(&mut self) -> &mut Self {
+        self.adopt(&processes::all());
+        self
+    }
+
+    pub(super) fn signal(&self, signal: Signal) {
         for &group in &self.groups {
             let _ = killpg(group, signal);
         }
     }
 
-    /// Forgets the groups that are gone, before their ids can be given to strangers.
-    pub(super) fn prune(&mut self) {
-        self.groups.retain(|&group| killpg(group, None) != Err(Errno::ESRCH));
+    /// Continues them. Children come first, or a shell would see that its job had stopped.
+    pub(super) fn thaw(&self) {
+        for &group in self.groups.iter().rev() {
+            let _ = killpg(group, Signal::SIGCONT);
+        }
     }
 
-    pub(super) fn has_ended(&mut self) -> bool {
-        self.prune();
-        // A zombie keeps its group in being, and in a container there may be nobody to reap it.
-        self.groups.is_empty()
-            || processes().is_some_and(|all| !all.iter().any(|p| self.groups.contains(&p.group)))
+    /// Ends a group that has stopped for a terminal that it can never have, as the kernel does with stopped
+    /// orphans. One that ignores the hangup would only stop again, so the second time it is killed.
+    pub(super) fn hang_up(&mut self, group: Pid) {
+        let signal = if self.hung_up.contains(&group) { Signal::SIGKILL } else { Signal::SIGHUP };
+        self.hung_up.push(group);
+        let _ = killpg(group, signal).and_then(|()| killpg(group, Signal::SIGCONT));
+    }
+
+    /// Forgets the groups that are gone, before their ids can be given to strangers.
+    pub(super) fn prune(&mut self) {
+        self.groups.retain(|&group| !is_gone(group));
+        self.hung_up.retain(|group| self.groups.contains(group));
     }
 
     fn adopt(&mut self, all: &[Process]) {
         let mut members: Vec<_> = all.iter().filter(|p| self.groups.contains(&p.group)).collect();
         while let Some(member) = members.pop() {
             for child in all.iter().filter(|p| p.parent == member.id && p.id == p.group) {
-                if !self.groups.contains(&child.group) {
-                    self.groups.push(child.group);
+                if self.add(child.group) {
                     members.extend(all.iter().filter(|p| p.group == child.group));
                 }
             }
         }
-    }
-}
-
-/// `None` where the system does not list them.
-fn processes() -> Option<Vec<Process>> {
-    let entries = fs::read_dir("/proc").ok().filter(|_| cfg!(target_os = "linux"))?;
-    let read = |entry: fs::DirEntry| {
-        let id = entry.file_name().to_str()?.parse().ok()?;
-        Process::parse(id, &String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?))
-    };
-    Some(entries.flatten().filter_map(read).collect())
-}
-
-impl Process {
-    /// Reads `ID (NAME) STATE PARENT GROUP ...`, where the name can be any text.
-    fn parse(id: i32, stat: &str) -> Option<Self> {
-        let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-        let pid = |index: usize| fields.get(index)?.parse().ok().map(Pid::from_raw);
-        // A process whose first thread has ended reads as a zombie while its others still run.
-        let (state, threads) = (*fields.first()?, *fields.get(17)?);
-        let has_ended = matches!(state, "Z" | "X") && matches!(threads, "0" | "1");
-        let process = Self { id: Pid::from_raw(id), parent: pid(1)?, group: pid(2)? };
-        (!has_ended).then_some(process)
     }
 }
 
@@ -86,17 +85,7 @@ mod tests {
 
     fn process([id, parent, group]: [i32; 3]) -> Process {
         let [id, parent, group] = [id, parent, group].map(Pid::from_raw);
-        Process { id, parent, group }
-    }
-
-    #[test]
-    fn a_name_cannot_pose_as_other_fields_and_a_zombie_has_ended() {
-        let stat = |state, threads| {
-            format!("7 (a) Z 1 1) {state} 5 6 6 0 -1 0 0 0 0 0 0 0 0 0 20 0 {threads} 0")
-        };
-        assert_eq!(Process::parse(7, &stat("S", 1)), Some(process([7, 5, 6])));
-        assert_eq!(Process::parse(7, &stat("Z", 2)), Some(process([7, 5, 6])));
-        assert_eq!(Process::parse(7, &stat("Z", 1)), None);
+        Process { id, parent, group, is_zombie: false }
     }
 
     #[test]

@@ -18,10 +18,14 @@ use super::helper::{self, LAUNCHER};
 use crate::exit::{Exit, Failure, NOT_EXECUTABLE, NOT_FOUND, Result, SYSTEM};
 use crate::signals;
 
+/// The variable by which the watchdog knows the command's descendants when their parents are dead.
+pub(super) const MARK: &str = "ZKLOCK_RUN";
+
 /// Starts the leader of a new process group, which turns into `command` on `SIGCONT`.
-pub(super) fn start(command: &[OsString], token: FencingToken) -> io::Result<Pid> {
+pub(super) fn start(command: &[OsString], token: FencingToken, mark: &str) -> io::Result<Pid> {
     let mut launcher = helper::command(LAUNCHER, getpid())?;
-    let child = launcher.args(command).env("ZKLOCK_TOKEN", token.to_string()).spawn()?;
+    launcher.args(command).env("ZKLOCK_TOKEN", token.to_string()).env(MARK, mark);
+    let child = launcher.spawn()?;
     let id = Pid::from_raw(child.id().cast_signed());
     match waitpid(id, Some(WaitPidFlag::WUNTRACED))? {
         WaitStatus::Stopped(..) => Ok(id),
@@ -31,12 +35,12 @@ pub(super) fn start(command: &[OsString], token: FencingToken) -> io::Result<Pid
 
 pub(super) fn run(parent: Pid, mut command: ArgsOs) -> Result<Exit> {
     let program = command.next().ok_or_else(helper::misuse)?;
-    on_parent_death(Some(Signal::SIGKILL));
+    // This outlasts the `exec`, for when the watchdog is killed together with `zklock`.
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_pdeathsig(Signal::SIGKILL);
     if getppid() == parent {
         raise(Signal::SIGSTOP).map_err(Failure::cannot("wait for the watchdog"))?;
     }
-    // From here the watchdog kills us, and it needs us alive to trace the groups that our children found.
-    on_parent_death(None);
     if getppid() != parent {
         return Ok(Exit::Code(SYSTEM));
     }
@@ -45,11 +49,3 @@ pub(super) fn run(parent: Pid, mut command: ArgsOs) -> Result<Exit> {
     let code = if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { NOT_EXECUTABLE };
     Err(Failure::new(code, format_args!("cannot run {program:?}: {error}")))
 }
-
-#[cfg(target_os = "linux")]
-fn on_parent_death(signal: Option<Signal>) {
-    let _ = nix::sys::prctl::set_pdeathsig(signal);
-}
-
-#[cfg(not(target_os = "linux"))]
-fn on_parent_death(_: Option<Signal>) {}

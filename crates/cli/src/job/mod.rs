@@ -3,6 +3,8 @@
 mod family;
 mod helper;
 mod launcher;
+mod processes;
+mod reaper;
 mod terminal;
 mod watchdog;
 
@@ -11,19 +13,20 @@ use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal::{self, *};
 use nix::sys::signal::{kill, killpg};
-use nix::unistd::{Pid, getpgrp};
-use rustix::process::{WaitOptions, WaitStatus, waitpid};
+use nix::unistd::{Pid, getpgid, getpgrp, getpid};
 use tokio::signal::unix::{self, SignalKind};
 use tokio::time::sleep;
 use zookeeper_recipes::Hold;
 
 use self::family::Family;
 pub(crate) use self::helper::run_if_helper;
+use self::processes::{are_we_orphaned, children};
+use self::reaper::{Reaper, news_of, stop_signal};
 use self::terminal::Terminal;
 pub(crate) use self::terminal::in_foreground;
 use self::watchdog::Watchdog;
 use crate::exit::{Exit, Failure, LOST, Result};
-use crate::output::say;
+use crate::output::remark;
 use crate::signals::{self, ENDING, PRIVATE, Signals};
 
 /// How often to look for the end of processes that are not our children.
@@ -42,6 +45,7 @@ struct Job<'a> {
     hold: &'a Hold,
     leader: Pid,
     family: Family,
+    reaper: Reaper,
     terminal: Terminal,
     watchdog: Watchdog,
     /// How the leader ended, once it has.
@@ -65,9 +69,7 @@ pub(crate) async fn run(plan: Plan<'_>, hold: &Hold, signals: &mut Signals) -> R
     let mut job = Job::start(plan.command, hold, patience)?;
     let mut heeds_revocation = plan.heeds_revocation;
     while job.renew() {
-        if job.exit.is_some()
-            && (job.is_ending || !plan.awaits_background || job.family.has_ended())
-        {
+        if job.exit.is_some() && (job.is_ending || !plan.awaits_background || job.has_ended()) {
             break;
         }
         tokio::select! {
@@ -77,7 +79,7 @@ pub(crate) async fn run(plan: Plan<'_>, hold: &Hold, signals: &mut Signals) -> R
             () = hold.revoked(), if heeds_revocation => {
                 heeds_revocation = false;
                 job.ask_to_end(SIGTERM);
-                say("asked to let go of the lock, so the command was sent SIGTERM");
+                remark("asked to let go of the lock, so the command was sent SIGTERM");
             }
             _ = children.recv() => {}
             () = sleep(tick) => {}
@@ -89,15 +91,17 @@ pub(crate) async fn run(plan: Plan<'_>, hold: &Hold, signals: &mut Signals) -> R
 
 impl<'a> Job<'a> {
     fn start(command: &[OsString], hold: &'a Hold, patience: Duration) -> Result<Self> {
-        let leader =
-            launcher::start(command, hold.token()).map_err(Failure::cannot("start the command"))?;
-        let watchdog = Watchdog::post(leader, patience)
+        let (reaper, mark) = (Reaper::new(), format!("{}-{}", getpid(), hold.token()));
+        let leader = launcher::start(command, hold.token(), &mark)
+            .map_err(Failure::cannot("start the command"))?;
+        let watchdog = Watchdog::post(leader, &mark, patience)
             .inspect_err(|_| _ = kill(leader, SIGKILL))
             .map_err(Failure::cannot("start the watchdog"))?;
         let mut job = Self {
             hold,
             leader,
             family: Family::of(leader),
+            reaper,
             terminal: Terminal::shared_with(leader),
             watchdog,
             exit: None,
@@ -108,13 +112,39 @@ impl<'a> Job<'a> {
         Ok(job)
     }
 
+    /// The leader, while we await its status.
+    fn live_leader(&self) -> Option<Pid> {
+        self.exit.is_none().then_some(self.leader)
+    }
+
+    fn tend(&mut self) {
+        let leader = self.live_leader();
+        self.reaper.tend(&mut self.family, self.watchdog.id(), leader);
+    }
+
+    fn has_ended(&mut self) -> bool {
+        self.tend();
+        self.family.groups().is_empty()
+    }
+
+    /// Signals the whole family, once the watchdog knows enough to carry on if we are killed.
+    fn signal(&mut self, signal: Signal) {
+        self.tend();
+        self.watchdog.tell(self.family.trace().groups());
+        self.family.signal(signal);
+    }
+
     /// Lets the command run a little longer, unless the lock is lost.
     fn renew(&mut self) -> bool {
-        self.family.prune();
+        self.tend();
+        // The leader dies with us, so the watchdog could not trace the groups that its children found.
+        let mut groups = self.family.groups().to_vec();
+        let offspring = self.live_leader().into_iter().flat_map(children);
+        groups.extend(offspring.filter(|&child| getpgid(Some(child)) == Ok(child)));
         let now = Instant::now();
         let is_held = self.hold.is_held();
         if is_held {
-            self.watchdog.feed(now);
+            self.watchdog.feed(now, &groups);
         }
         is_held
     }
@@ -125,7 +155,7 @@ impl<'a> Job<'a> {
             self.terminal.offer();
         }
         if self.renew() {
-            let _ = killpg(self.leader, SIGCONT);
+            self.family.thaw();
         }
     }
 
@@ -144,26 +174,26 @@ impl<'a> Job<'a> {
 
     fn ask_to_end(&mut self, signal: Signal) {
         self.is_ending = true;
-        self.family.signal(signal);
+        self.signal(signal);
         // A stopped process would not see it.
         self.resume();
     }
 
     /// Nothing renews the session while we are stopped, so the command gets no say in stopping too.
     fn suspend(&mut self) {
-        let _ = killpg(self.leader, SIGSTOP);
+        self.signal(SIGSTOP);
         self.terminal.reclaim();
         signals::obey(SIGTSTP);
         // Without a shell to continue us the stop is ignored, and no `SIGCONT` follows.
-        if self.exit.is_some() || self.terminal.offer() {
+        if self.exit.is_some() || self.terminal.offer() || are_we_orphaned() {
             self.resume();
         }
     }
 
     fn check_leader(&mut self) {
-        while let Some(status) = self.news_of_leader() {
-            if let Some(signal) = status.stopping_signal() {
-                self.on_stop(Signal::try_from(signal).unwrap_or(SIGSTOP));
+        while let Some(status) = self.live_leader().and_then(news_of) {
+            if let Some(signal) = stop_signal(status) {
+                self.on_stop(signal);
                 continue;
             }
             let signal = status.terminating_signal();
@@ -176,16 +206,10 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// This reaps it. `nix` cannot be used here, as it fails on a death by a real-time signal.
-    fn news_of_leader(&self) -> Option<WaitStatus> {
-        let leader = rustix::process::Pid::from_raw(self.leader.as_raw());
-        let options = WaitOptions::NOHANG | WaitOptions::UNTRACED;
-        self.exit.is_none().then(|| waitpid(leader, options).ok()?.map(|(_, status)| status))?
-    }
-
     fn on_stop(&mut self, signal: Signal) {
         let stops_our_job = match signal {
             SIGTTIN | SIGTTOU if self.terminal.claim_for_command() => return self.resume(),
+            SIGTTIN | SIGTTOU if are_we_orphaned() => return self.family.hang_up(self.leader),
             SIGTTIN | SIGTTOU => true,
             SIGSTOP if self.watchdog.is_hungry() => false,
             _ => self.terminal.is_lent(),
@@ -210,18 +234,19 @@ impl<'a> Job<'a> {
 
     /// `SIGTERM`, and `SIGKILL` when the time is up. If we have been stopped ourselves, it is up already.
     async fn stop(&mut self) {
+        // Only a loss leaves the leader running. With its status settled, it is reaped like the others.
+        self.exit.get_or_insert(Exit::Code(LOST));
         if !self.watchdog.time_left().is_zero() {
-            self.family.signal(SIGTERM);
-            self.family.signal(SIGCONT);
+            self.signal(SIGTERM);
+            self.family.thaw();
         }
-        while !self.family.has_ended() {
+        while !self.has_ended() {
+            self.watchdog.tell(self.family.groups());
             let time_left = self.watchdog.time_left();
             if time_left.is_zero() {
-                self.family.signal(SIGKILL);
+                self.signal(SIGKILL);
             }
             sleep(if time_left.is_zero() { POLL } else { POLL.min(time_left) }).await;
-            // Until it is reaped, the leader keeps its group in being.
-            self.news_of_leader();
         }
     }
 }

@@ -8,7 +8,7 @@ use std::io::{self, IsTerminal};
 
 use nix::unistd::{Pid, getpgrp, tcgetpgrp, tcsetpgrp};
 
-use super::family::Family;
+use super::family::is_gone;
 
 pub(super) struct Terminal {
     device: Option<File>,
@@ -57,7 +57,7 @@ impl Terminal {
         self.reclaim();
         if self.is_owed
             && let Some(holder) = self.device.as_ref().and_then(|device| tcgetpgrp(device).ok())
-            && Family::of(holder).has_ended()
+            && is_gone(holder)
         {
             self.pass(holder, getpgrp());
         }

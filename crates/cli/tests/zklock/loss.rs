@@ -1,6 +1,7 @@
 //! What becomes of a command whose lock is lost.
 
-use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP, SIGTERM};
+use nix::sys::signal::kill;
 use zookeeper_testkit::eventually;
 
 use crate::support::{World, are_stopped, have_ended};
@@ -31,6 +32,20 @@ async fn a_loss_is_reported_even_if_the_command_then_exits_cleanly() {
     assert_eq!(run.line().await, "in");
     let node = world.nodes("/lock").await.remove(0);
     world.client.delete(&format!("/lock/{node}")).await.unwrap();
+    run.end().await.assert(75, "deleted");
+}
+
+#[tokio::test]
+async fn a_signal_does_not_hide_a_loss() {
+    let world = World::new().await;
+    let script = "exec 3<&0; (trap 'echo term; cat <&3; exit' TERM; echo $$; while :; do sleep 0.05; done) &";
+    let mut run = world.run("", script);
+    let command = run.ids().await;
+    eventually("the command is reaped", async || kill(command[0], None).is_err()).await;
+    let node = world.nodes("/lock").await.remove(0);
+    world.client.delete(&format!("/lock/{node}")).await.unwrap();
+    assert_eq!(run.line().await, "term");
+    run.signal(SIGTERM);
     run.end().await.assert(75, "deleted");
 }
 

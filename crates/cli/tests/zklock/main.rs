@@ -1,11 +1,14 @@
 //! The `zklock` program, run as a user would run it, against a real server.
 
+#[cfg(target_os = "linux")]
+mod descendants;
 mod java;
 mod locking;
 mod loss;
 mod process;
 mod revoke;
 mod settings;
+mod stalled;
 mod status;
 mod support;
 mod terminal;

@@ -112,14 +112,7 @@ async fn a_killed_watchdog_is_replaced() {
     let world = World::new().await;
     let mut run = world.run("", "echo $$; exec sleep 600");
     let command = run.ids().await;
-    let watchdog = || {
-        let parent = format!(" {} ", run.id());
-        std::fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
-            let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
-            let (id, rest) = stat.split_once(" (lock-watchdog) S")?;
-            rest.starts_with(&parent).then(|| nix::unistd::Pid::from_raw(id.parse().unwrap()))
-        })
-    };
+    let watchdog = || run.watchdog();
     let mut first = None;
     eventually("there is a watchdog", async || {
         first = watchdog();

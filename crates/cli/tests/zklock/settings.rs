@@ -55,6 +55,15 @@ async fn a_mistake_in_the_file_is_located_and_shows_no_password() {
 }
 
 #[tokio::test]
+async fn a_mistake_whose_place_is_unknown_is_given_no_line() {
+    let config = file("\n\nnamespce = 'a'");
+    let ended =
+        Running::start(bare(ZKLOCK).args(["status", "--config"]).arg(config.path())).end().await;
+    ended.assert(78, "namespce");
+    assert!(!ended.stderr.contains("line "), "{ended:?}");
+}
+
+#[tokio::test]
 async fn there_is_no_default_server() {
     Running::start(bare(ZKLOCK).arg("status")).end().await.assert(78, "--hosts");
 }

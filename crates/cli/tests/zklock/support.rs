@@ -127,6 +127,16 @@ impl Running {
         kill(self.id(), signal).unwrap();
     }
 
+    #[cfg(target_os = "linux")]
+    pub(crate) fn watchdog(&self) -> Option<Pid> {
+        let parent = format!(" {} ", self.id());
+        std::fs::read_dir("/proc").unwrap().flatten().find_map(|entry| {
+            let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+            let (id, rest) = stat.split_once(" (lock-watchdog) S")?;
+            rest.starts_with(&parent).then(|| Pid::from_raw(id.parse().unwrap()))
+        })
+    }
+
     pub(crate) async fn line(&mut self) -> String {
         let mut line = String::new();
         soon(self.stdout.read_line(&mut line)).await.unwrap();

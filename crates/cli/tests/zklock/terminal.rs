@@ -196,3 +196,42 @@ async fn closing_the_terminal_ends_the_command_and_frees_the_lock() {
     let sooner_than_expiry = world.output("run -w 30 /lock -- true").await;
     sooner_than_expiry.success();
 }
+
+/// A script that waits for a process in another group, which shows its id.
+#[cfg(target_os = "linux")]
+const TIMEOUT: &str =
+    r#"$ZKLOCK run /lock -- sh -c 'timeout 600 sh -c "echo \<\$\$\>; exec sleep 600" & wait'"#;
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn ctrl_z_fg_and_ctrl_c_reach_the_groups_of_descendants() {
+    let world = World::new().await;
+    let mut shell = Shell::start(&world).await;
+    let work = shell.run_echo(TIMEOUT).await;
+    shell.press(CTRL_Z, PROMPT).await;
+    eventually("the work stops", async || are_stopped(&work)).await;
+    shell.enter("fg", "timeout").await;
+    eventually("the work goes on", async || !are_stopped(&work)).await;
+    shell.press(CTRL_C, PROMPT).await;
+    assert!(have_ended(&work) && world.nodes("/lock").await.is_empty());
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_reader_that_can_never_have_the_terminal_is_hung_up() {
+    let world = World::new().await;
+    let mut shell = Shell::start(&world).await;
+    for (trap, expected) in [("echo hup; exit", "hup"), ("", "")] {
+        let held = world.lock().await;
+        let script = format!(r#"trap "{trap}" HUP; echo "<$$>"; read x </dev/tty"#);
+        shell.enter(&format!("($ZKLOCK run /lock -- sh -c '{script}' &)"), PROMPT).await;
+        held.unlock().await.unwrap();
+        shell.expect(">").await;
+        shell.expect(expected).await;
+        world.await_nodes("/lock", 0).await;
+    }
+    // This one is left behind by the command, and reads once that has gone.
+    let script = "(while kill -0 $$; do sleep 0.05; done; sleep 0.2; read x </dev/tty) 2>&- &";
+    shell.enter(&format!("$ZKLOCK run /lock -- sh -c '{script}'"), PROMPT).await;
+    assert_eq!(shell.status().await, "0");
+}
