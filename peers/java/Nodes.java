@@ -1,3 +1,4 @@
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
@@ -27,20 +28,22 @@ final class Nodes {
         families.put("group", this::group);
     }
 
-    /** Starts a cache of a subtree and waits for its first load. */
-    static CuratorCache load(CuratorFramework client, String path) throws InterruptedException {
-        CountDownLatch loaded = new CountDownLatch(1);
-        CuratorCache cache = CuratorCache.build(client, path);
-        cache.listenable().addListener(CuratorCacheListener.builder().forInitialized(loaded::countDown).build());
-        cache.start();
+    /** Starts a cache of each subtree and waits for their first loads. */
+    static List<CuratorCache> load(CuratorFramework client, List<String> paths) throws InterruptedException {
+        CountDownLatch loaded = new CountDownLatch(paths.size());
+        List<CuratorCache> started = paths.stream().map(path -> CuratorCache.build(client, path)).toList();
+        for (CuratorCache cache : started) {
+            cache.listenable().addListener(CuratorCacheListener.builder().forInitialized(loaded::countDown).build());
+            cache.start();
+        }
         loaded.await();
-        return cache;
+        return started;
     }
 
     private Object cache(Request request) throws Exception {
         String path = request.path;
         switch (request.verb) {
-            case "start" -> caches.add(path, load(client, path));
+            case "start" -> caches.add(path, load(client, List.of(path)).get(0));
             case "close" -> caches.remove(path).close();
             case "dump" -> {
                 return caches.get(path).stream().map(Nodes::entry).sorted().toList();

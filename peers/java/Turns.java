@@ -106,12 +106,15 @@ final class Turns {
         return cycle -> {
             long before = liveHeap();
             cycle.ask();
-            try (CuratorCache cache = Nodes.load(client, path)) {
-                cycle.hold();
-                cycle.outcome = Math.max(0, liveHeap() - before);
-                if (cache.size() != nodes) {
-                    throw new IllegalStateException("cached " + cache.size() + " of " + nodes + " nodes");
-                }
+            // One cache of Curator 5.4 drops nodes past 65,535 reads in flight, so each branch gets its own.
+            List<String> branches = client.getChildren().forPath(path).stream().map(name -> path + "/" + name).toList();
+            List<CuratorCache> caches = Nodes.load(client, branches);
+            cycle.hold();
+            cycle.outcome = Math.max(0, liveHeap() - before);
+            int cached = 1 + caches.stream().mapToInt(CuratorCache::size).sum();
+            caches.forEach(CuratorCache::close);
+            if (cached != nodes) {
+                throw new IllegalStateException("cached " + cached + " of " + nodes + " nodes");
             }
         };
     }

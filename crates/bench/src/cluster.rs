@@ -11,7 +11,7 @@ use zookeeper_testkit::{Builder, Ensemble, Proxy, Server};
 use crate::workload::PAYLOAD;
 
 const DELAY: Duration = Duration::from_millis(1);
-const FAN_OUT: usize = 1000;
+const FAN_OUT: usize = 100;
 /// Operations in one transaction.
 const BATCH: usize = 500;
 
