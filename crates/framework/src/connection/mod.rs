@@ -84,7 +84,10 @@ impl Connection {
         let (sender, receiver) = mpsc::unbounded_channel();
         self.status.send_if_modified(|status| {
             let _ = sender.send(status.state);
-            status.subscribers.retain(|subscriber| !subscriber.is_closed());
+            // Pruning only before the list would grow keeps this cheap however many there are.
+            if status.subscribers.len() == status.subscribers.capacity() {
+                status.subscribers.retain(|subscriber| !subscriber.is_closed());
+            }
             if status.state != ConnectionState::Closed {
                 status.subscribers.push(sender);
             }

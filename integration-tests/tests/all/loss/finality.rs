@@ -181,3 +181,15 @@ async fn tokens_rise_across_tasks_clients_sessions_and_directories() {
     }
     assert!(tokens.is_sorted_by(|a, b| a < b && a.to_string() < b.to_string()), "{tokens:?}");
 }
+
+#[tokio::test]
+async fn a_dropped_guard_does_not_use_up_the_news_of_a_loss() {
+    let world = World::new().await;
+    let mutex = mutex(&world.client().await);
+    mutex.acquire().await.unwrap();
+    let inner = mutex.lock().await.unwrap();
+    world.evict(0).await;
+    soon(inner.lost()).await;
+    drop(inner);
+    assert_lost(soon(mutex.acquire()).await);
+}

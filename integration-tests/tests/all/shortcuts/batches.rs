@@ -5,7 +5,7 @@ use zookeeper_recipes::{Client, Error, InterProcessMutex, OwnedLockGuard, backgr
 use zookeeper_testkit::{Op, Proxy, Request, Trap};
 
 use super::untimed;
-use crate::support::stage::{Waiter, mutex_at, take};
+use crate::support::stage::{Waiter, look_on, mutex_at, take};
 use crate::support::{World, soon};
 
 const LOCKS: usize = 40;
@@ -179,4 +179,29 @@ async fn those_who_cancel_while_their_batch_gathers_leave_no_node() {
     for mutex in &bank.mutexes[LOCKS / 2..] {
         bank.world.await_nodes(mutex.path(), 0).await;
     }
+}
+
+#[tokio::test]
+async fn a_try_is_not_refused_by_its_own_last_node_whose_delete_awaits_the_next_batch() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let (first, second) = (mutex_at(&client, "/first"), mutex_at(&client, "/second"));
+    let (ahead, behind) = (take(&first).await, take(&second).await);
+
+    let in_flight = proxy.hold_reply(|request| request.has_on(Op::Delete, "/first/"));
+    drop(ahead);
+    soon(in_flight.sprung()).await;
+    drop(behind);
+    let release = async {
+        look_on().await;
+        let creates = proxy
+            .requests()
+            .iter()
+            .filter(|request| request.has_on(Op::Create, "/second/"))
+            .count();
+        in_flight.release();
+        creates
+    };
+    let (granted, creates) = soon(async { tokio::join!(second.try_acquire(), release) }).await;
+    assert_eq!((granted, creates), (Ok(true), 1));
 }
