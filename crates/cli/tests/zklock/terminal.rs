@@ -208,7 +208,11 @@ async fn ctrl_z_fg_and_ctrl_c_reach_the_groups_of_descendants() {
     let world = World::new().await;
     let mut shell = Shell::start(&world).await;
     let work = shell.run_echo(TIMEOUT).await;
+    let is_asleep = || crate::support::state(work[0]) == Some('S');
+    eventually("the work sleeps", async || is_asleep()).await;
     shell.press(CTRL_Z, PROMPT).await;
+    // It has been woken to stop already, and not left for the watchdog to freeze later.
+    assert!(!is_asleep());
     eventually("the work stops", async || are_stopped(&work)).await;
     shell.enter("fg", "timeout").await;
     eventually("the work goes on", async || !are_stopped(&work)).await;
