@@ -11,7 +11,8 @@ use zookeeper_framework::background::{timeout, yield_now};
 
 use super::owner::{Asker, last_id, unique_id};
 use super::reentry::Reentry;
-use super::seating::{Reply, Seating, Waiter};
+use super::seat::{Reply, Waiter};
+use super::seating::Seating;
 use super::tenure::{Key, Tenure};
 use super::{Gate, Part};
 use crate::hold::Grant;

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::owner::Asker;
-use super::seating::{Orders, Seating};
+use super::seat::Orders;
+use super::seating::Seating;
 use super::{Entry, Gate, Part};
 use crate::hold::Grant;
 use crate::queue::Claim;

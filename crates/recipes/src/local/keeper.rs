@@ -9,7 +9,7 @@ use std::time::Duration;
 use zookeeper_framework::background::{sleep, timeout};
 
 use super::Gate;
-use super::seating::Orders;
+use super::seat::Orders;
 use crate::observe;
 use crate::queue::{Bid, Claim};
 

@@ -10,6 +10,7 @@ mod gate;
 mod keeper;
 mod owner;
 mod reentry;
+mod seat;
 mod seating;
 mod tenure;
 
