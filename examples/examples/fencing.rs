@@ -10,8 +10,7 @@ use zookeeper_recipes::{Client, FencingToken, InterProcessMutex};
 #[tokio::main]
 async fn main() -> Result<()> {
     let hosts = examples::zookeeper().await;
-    let (slow, quick) =
-        (Client::builder(&hosts).connect().await?, Client::builder(&hosts).connect().await?);
+    let (slow, quick) = (Client::builder(&hosts).connect().await?, Client::builder(&hosts).connect().await?);
     let store = Store::new(10)?;
 
     let mutex = InterProcessMutex::new(&slow, "/locks/stock")?;

@@ -12,9 +12,8 @@ async fn main() -> Result<()> {
     reserve(&stock).await?;
 
     let other = stock.clone();
-    let got_in = tokio::spawn(async move { other.try_acquire().await })
-        .await
-        .expect("the task does not panic")?;
+    let got_in =
+        tokio::spawn(async move { other.try_acquire().await }).await.expect("the task does not panic")?;
     println!("another task got in: {got_in}");
 
     stock.release().await?;

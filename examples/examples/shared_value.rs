@@ -6,8 +6,7 @@ use zookeeper_recipes::{Client, SharedValue};
 #[tokio::main]
 async fn main() -> Result<()> {
     let hosts = examples::zookeeper().await;
-    let (east, west) =
-        (Client::builder(&hosts).connect().await?, Client::builder(&hosts).connect().await?);
+    let (east, west) = (Client::builder(&hosts).connect().await?, Client::builder(&hosts).connect().await?);
     let in_east = SharedValue::open(&east, "/config/primary", b"nobody").await?;
     let in_west = SharedValue::open(&west, "/config/primary", b"nobody").await?;
 

@@ -108,10 +108,7 @@ async fn no_stock_is_oversold_and_no_lock_is_left() {
     let replicas = &join_all([(); 3].map(|()| Replica::start(&hosts))).await;
     // The delivery is reported twice, and counts once.
     for replica in &replicas[..2] {
-        assert_eq!(
-            replica.call(&format!("PUT /deliveries/monday/{STOCK}")).await,
-            (200, STOCK.to_string())
-        );
+        assert_eq!(replica.call(&format!("PUT /deliveries/monday/{STOCK}")).await, (200, STOCK.to_string()));
     }
 
     // Each order comes by two keep-alive connections, to different replicas, and by one that hangs up.
@@ -194,8 +191,7 @@ async fn shutdown_finishes_the_requests_under_way_and_ends_the_session() {
     assert!(has_session().await);
 
     replica.terminate().await;
-    eventually("the port is closed", async || TcpStream::connect(replica.address).await.is_err())
-        .await;
+    eventually("the port is closed", async || TcpStream::connect(replica.address).await.is_err()).await;
     guard.unlock().await.unwrap();
 
     assert_eq!(caller.receive().await.unwrap().0, 201);
@@ -213,8 +209,7 @@ async fn health_follows_the_connection() {
     proxy.refuse();
     let replica = Replica::start(&proxy.connect_string()).await;
     let becomes = async |status| {
-        eventually("the health changes", async || replica.call("GET /health").await.0 == status)
-            .await
+        eventually("the health changes", async || replica.call("GET /health").await.0 == status).await
     };
     assert_eq!(replica.call("GET /health").await.0, 503);
     proxy.heal();

@@ -32,9 +32,7 @@ impl Language {
             Self::Go => "golang-go golang-github-samuel-go-zookeeper-dev",
             Self::Python => "python3-kazoo",
         };
-        format!(
-            "the {self:?} peer needs `apt-get install {packages}`; see peers/README.md for other systems"
-        )
+        format!("the {self:?} peer needs `apt-get install {packages}`; see peers/README.md for other systems")
     }
 
     /// The command that runs this peer, which is built first if need be. Blocks.
@@ -53,19 +51,14 @@ impl Language {
                 classpath.push(classes);
                 command = Command::new("java");
                 // The JVM's own warnings would otherwise go to standard output, among the answers.
-                command
-                    .args(["-Xlog:disable", "-Xlog:all=warning:stderr", "-cp"])
-                    .arg(classpath)
-                    .arg("Peer");
+                command.args(["-Xlog:disable", "-Xlog:all=warning:stderr", "-cp"]).arg(classpath).arg("Peer");
             }
             Self::Go => {
                 let built = build_once("go", |output| {
                     let mut go = Command::new("go");
                     go.env("GO111MODULE", "off")
                         .env("GOPATH", setting("GO_ZOOKEEPER_GOPATH", "/usr/share/gocode"));
-                    go.env("GOCACHE", output.join("cache"))
-                        .args(["build", "-o"])
-                        .arg(output.join("peer"));
+                    go.env("GOCACHE", output.join("cache")).args(["build", "-o"]).arg(output.join("peer"));
                     go
                 })?;
                 command = Command::new(built.join("peer"));
@@ -103,8 +96,8 @@ fn build_once(extension: &str, compiler: impl FnOnce(&Path) -> Command) -> Resul
     for source in &sources {
         fs::read(source)?.hash(&mut fingerprint);
     }
-    let output = env::current_exe()?
-        .with_file_name(format!("peer-{extension}-{:016x}", fingerprint.finish()));
+    let output =
+        env::current_exe()?.with_file_name(format!("peer-{extension}-{:016x}", fingerprint.finish()));
     fs::create_dir_all(&output)?;
 
     // Tests run in parallel, as threads or processes: one builds and the rest wait here.
@@ -114,13 +107,8 @@ fn build_once(extension: &str, compiler: impl FnOnce(&Path) -> Command) -> Resul
     if !finished.exists() {
         let mut compiler = compiler(&output);
         let program = compiler.get_program().to_string_lossy().into_owned();
-        let run =
-            compiler.args(&sources).output().with_context(|| format!("cannot run {program}"))?;
-        ensure!(
-            run.status.success(),
-            "{program} failed:\n{}",
-            String::from_utf8_lossy(&run.stderr)
-        );
+        let run = compiler.args(&sources).output().with_context(|| format!("cannot run {program}"))?;
+        ensure!(run.status.success(), "{program} failed:\n{}", String::from_utf8_lossy(&run.stderr));
         File::create(finished)?;
     }
     Ok(output)

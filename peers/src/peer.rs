@@ -42,24 +42,17 @@ impl Peer {
         let mut peer = Self {
             language,
             input: process.stdin.take().context("the peer has no input")?,
-            output: BufReader::new(process.stdout.take().context("the peer has no output")?)
-                .lines(),
+            output: BufReader::new(process.stdout.take().context("the peer has no output")?).lines(),
             unanswered: VecDeque::from([format!("connect {connect_string}")]),
             _process: process,
         };
-        peer.answer()
-            .await
-            .with_context(|| format!("no server answers, or {}", language.requirements()))?;
+        peer.answer().await.with_context(|| format!("no server answers, or {}", language.requirements()))?;
         Ok(peer)
     }
 
     /// Runs a command and returns its answer. Fails if an earlier command's answer has not been read.
     pub async fn ask(&mut self, command: &str) -> Result<String> {
-        ensure!(
-            self.unanswered.is_empty(),
-            "the answers to {:?} have not been read",
-            self.unanswered
-        );
+        ensure!(self.unanswered.is_empty(), "the answers to {:?} have not been read", self.unanswered);
         self.send(command).await?;
         self.answer().await
     }
@@ -84,9 +77,8 @@ impl Peer {
         let command = self.unanswered.front().context("no command awaits an answer")?;
         let what = format!("`{command}` in the {:?} peer", self.language);
         let line = tokio::time::timeout(PATIENCE, self.output.next_line()).await;
-        let line = line
-            .with_context(|| format!("{what} is stuck"))??
-            .with_context(|| format!("{what} ended it"))?;
+        let line =
+            line.with_context(|| format!("{what} is stuck"))??.with_context(|| format!("{what} ended it"))?;
         self.unanswered.pop_front();
         line.strip_prefix("ok ").map(str::to_owned).ok_or_else(|| anyhow!("{what}: {line}"))
     }

@@ -14,18 +14,13 @@ async fn excludes_its_own_kind(language: Language, server: &Server) -> Result<()
 
     holder.ask("mutex acquire /lock").await?;
     waiter.send("mutex acquire /lock").await?;
-    assert!(
-        tokio::time::timeout(Duration::from_millis(200), waiter.answer()).await.is_err(),
-        "{language:?}"
-    );
+    assert!(tokio::time::timeout(Duration::from_millis(200), waiter.answer()).await.is_err(), "{language:?}");
     assert!(waiter.ask("mutex release /lock").await.is_err(), "an answer is still owed");
     holder.ask("mutex release /lock").await?;
     waiter.answer().await?;
     waiter.ask("mutex release /lock").await?;
     assert!(waiter.ask("mutex release /lock").await.is_err(), "{language:?} holds nothing");
-    assert!(
-        waiter.ask("mutex juggle /lock").await.unwrap_err().to_string().contains("unknown command")
-    );
+    assert!(waiter.ask("mutex juggle /lock").await.unwrap_err().to_string().contains("unknown command"));
 
     let counter = tempfile::Builder::new().prefix("with space").tempfile()?;
     std::fs::write(&counter, "0\n")?;

@@ -32,8 +32,7 @@ impl<'a> Arena<'a> {
     pub(crate) async fn new(cluster: &'a Cluster, contenders: &[Contender]) -> Result<Self> {
         let mut peers = HashMap::new();
         for language in contenders.iter().filter_map(|contender| contender.language()) {
-            peers
-                .insert(language, Peer::start(language, &cluster.connect_string(false), "").await?);
+            peers.insert(language, Peer::start(language, &cluster.connect_string(false), "").await?);
         }
         Ok(Self { cluster, peers })
     }
@@ -60,22 +59,19 @@ impl<'a> Arena<'a> {
         let supported = contenders.iter().filter(|contender| contender.supports(workload));
         let mut results: Vec<_> = supported.map(|&contender| (contender, Vec::new())).collect();
         let has_tree = workload.nodes > 0 && !results.is_empty();
-        let tree =
-            if has_tree { Some(self.cluster.directory(workload.nodes).await?) } else { None };
+        let tree = if has_tree { Some(self.cluster.directory(workload.nodes).await?) } else { None };
 
         // Only a JVM needs to rehearse: Curator's, or the server's for requests that no lock makes.
         for &(contender, _) in &results {
             if effort.rehearse && (contender == Contender::Curator || has_tree) {
-                self.turn(contender, &workload.hurried(), tree.as_deref(), effort.length * 2)
-                    .await?;
+                self.turn(contender, &workload.hurried(), tree.as_deref(), effort.length * 2).await?;
             }
         }
         for round in 0..effort.rounds {
             for place in 0..results.len() {
                 let next = (round + place) % results.len();
                 let (contender, histories) = &mut results[next];
-                histories
-                    .push(self.turn(*contender, workload, tree.as_deref(), effort.length).await?);
+                histories.push(self.turn(*contender, workload, tree.as_deref(), effort.length).await?);
             }
         }
         if let Some(tree) = tree {
@@ -98,8 +94,7 @@ impl<'a> Arena<'a> {
         };
         let connect_string = self.cluster.connect_string(workload.delayed);
         let run = Run { workload: workload.clone(), connect_string, directory, length };
-        let history =
-            self.record(contender, &run).await.and_then(|cycles| History::check(workload, cycles));
+        let history = self.record(contender, &run).await.and_then(|cycles| History::check(workload, cycles));
         let history = history.with_context(|| format!("in the turn of {}", contender.label()))?;
         if tree.is_none() {
             self.cluster.sweep(&run.directory).await?;

@@ -31,28 +31,12 @@ pub(crate) fn svg(lines: &[Line]) -> String {
         let y = TOP + ROW * (index as f64 + 0.5);
         let (start, end) = (x(0.0), x(ratio.log10().clamp(lowest, highest)));
         let colour = if ratio < 1.0 { "chocolate" } else { "steelblue" };
-        shapes.push(text(
-            LABELS - 10.0,
-            y + 4.0,
-            "end",
-            &format!("{}: {}", line.title, line.figure.label()),
-        ));
-        shapes.push(format!(
-            r#"<path d="M{start:.1} {y}H{end:.1}" stroke="{colour}" stroke-width="16"/>"#
-        ));
-        shapes.push(text(
-            start.max(end) + 6.0,
-            y + 4.0,
-            "start",
-            &format!("{}x", units::count(ratio)),
-        ));
+        shapes.push(text(LABELS - 10.0, y + 4.0, "end", &format!("{}: {}", line.title, line.figure.label())));
+        shapes.push(format!(r#"<path d="M{start:.1} {y}H{end:.1}" stroke="{colour}" stroke-width="16"/>"#));
+        shapes.push(text(start.max(end) + 6.0, y + 4.0, "start", &format!("{}x", units::count(ratio))));
     }
-    let attributes =
-        format!(r#"viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12""#);
-    format!(
-        "<svg xmlns=\"http://www.w3.org/2000/svg\" {attributes}>\n{}\n</svg>\n",
-        shapes.join("\n")
-    )
+    let attributes = format!(r#"viewBox="0 0 {WIDTH} {height}" font-family="sans-serif" font-size="12""#);
+    format!("<svg xmlns=\"http://www.w3.org/2000/svg\" {attributes}>\n{}\n</svg>\n", shapes.join("\n"))
 }
 
 fn text(x: f64, y: f64, anchor: &str, words: &str) -> String {

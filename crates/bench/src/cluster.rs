@@ -49,9 +49,7 @@ impl Cluster {
         } else {
             Servers::One(stock(Server::builder()).start().await)
         };
-        let relays =
-            join_all(servers.all().iter().map(|server| Proxy::start_opaque(server.address())))
-                .await;
+        let relays = join_all(servers.all().iter().map(|server| Proxy::start_opaque(server.address()))).await;
         for relay in &relays {
             relay.delay(DELAY);
         }

@@ -100,9 +100,9 @@ fn held(cycle: &Cycle) -> f64 {
 }
 
 fn rate(cycles: &[Cycle]) -> f64 {
-    let (start, end) = cycles.iter().fold((u64::MAX, 0), |(start, end), cycle| {
-        (start.min(cycle.asked), end.max(cycle.released))
-    });
+    let (start, end) = cycles
+        .iter()
+        .fold((u64::MAX, 0), |(start, end), cycle| (start.min(cycle.asked), end.max(cycle.released)));
     cycles.len() as f64 * 1e9 / (end - start) as f64
 }
 

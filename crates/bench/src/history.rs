@@ -26,8 +26,7 @@ impl FromStr for Cycle {
 
     fn from_str(text: &str) -> Result<Self> {
         let fields = text.split(',').map(str::parse).collect::<Result<Vec<u64>, _>>();
-        let Ok(&[client, lock, shared, asked, granted, released, outcome]) = fields.as_deref()
-        else {
+        let Ok(&[client, lock, shared, asked, granted, released, outcome]) = fields.as_deref() else {
             bail!("not a cycle: {text:?}");
         };
         Ok(Self { client, lock, shared: shared == 1, asked, granted, released, outcome })
@@ -44,8 +43,7 @@ impl History {
         match workload.recipe {
             Recipe::Counter => check_increments(&mut cycles)?,
             Recipe::Cache | Recipe::Node(_) => {}
-            _ => check_exclusion(&mut cycles, workload.permits)
-                .context("mutual exclusion is broken")?,
+            _ => check_exclusion(&mut cycles, workload.permits).context("mutual exclusion is broken")?,
         }
         cycles.sort_unstable_by_key(|cycle| cycle.granted);
         Ok(Self(cycles))

@@ -47,8 +47,7 @@ async fn main() -> Result<()> {
 
 async fn run(options: &Options) -> Result<()> {
     let tables = options.tables()?;
-    let wants_scale =
-        |row| options.wants_row(SCALE, row) && options.wants_contender(Contender::Ours);
+    let wants_scale = |row| options.wants_row(SCALE, row) && options.wants_contender(Contender::Ours);
     let has_work = !tables.is_empty() || wants_scale(WAITERS) || wants_scale(PATHS);
     ensure!(has_work, "none of these contenders runs any of these rows");
     if cfg!(debug_assertions) {
@@ -56,8 +55,7 @@ async fn run(options: &Options) -> Result<()> {
     }
 
     let cluster = Cluster::start(options.ensemble).await?;
-    let is_used =
-        |contender: &Contender| tables.iter().any(|table| table.contenders.contains(contender));
+    let is_used = |contender: &Contender| tables.iter().any(|table| table.contenders.contains(contender));
     let contenders: Vec<_> = Contender::value_variants().iter().copied().filter(is_used).collect();
     let mut arena = Arena::new(&cluster, &contenders).await?;
     if !options.quick {
@@ -65,11 +63,7 @@ async fn run(options: &Options) -> Result<()> {
         arena.warm_up().await?;
     }
 
-    println!(
-        "# {}\n\n{}",
-        if options.ensemble { "Three servers" } else { "One server" },
-        report::LEGEND
-    );
+    println!("# {}\n\n{}", if options.ensemble { "Three servers" } else { "One server" }, report::LEGEND);
     let mut lines = Vec::new();
     for table in &tables {
         lines.extend(compare(&mut arena, table, options).await?);
@@ -92,10 +86,8 @@ async fn compare(arena: &mut Arena<'_>, table: &Table, options: &Options) -> Res
     for row in &table.rows {
         let name = format!("{}/{}", table.name, row.name);
         eprintln!("{name}");
-        let results = arena
-            .measure(&row.workload, &table.contenders, options.effort(table))
-            .await
-            .context(name)?;
+        let results =
+            arena.measure(&row.workload, &table.contenders, options.effort(table)).await.context(name)?;
         lines.extend(row.figures.iter().map(|&figure| Line::new(row, figure, &results)));
     }
     report::print_comparison(table.title, &table.contenders, &lines);

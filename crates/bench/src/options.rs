@@ -51,8 +51,7 @@ impl Options {
 
     pub(crate) fn effort(&self, table: &Table) -> Effort {
         let rehearse = !self.quick && table.name != SCALE;
-        let (rounds, millis) =
-            (if rehearse { 3 } else { 1 }, if self.quick { 100 } else { table.millis });
+        let (rounds, millis) = (if rehearse { 3 } else { 1 }, if self.quick { 100 } else { table.millis });
         let length = Duration::from_millis(self.millis.unwrap_or(millis));
         Effort { rounds: self.rounds.unwrap_or(rounds).into(), length, rehearse }
     }
@@ -80,8 +79,7 @@ impl Options {
         for Table { name, contenders, rows, .. } in &mut tables {
             contenders.retain(|&contender| self.wants_contender(contender));
             rows.retain(|row| {
-                self.wants_row(name, row.name)
-                    && contenders.iter().any(|c| c.supports(&row.workload))
+                self.wants_row(name, row.name) && contenders.iter().any(|c| c.supports(&row.workload))
             });
         }
         tables.retain(|table| !table.rows.is_empty());
@@ -91,8 +89,7 @@ impl Options {
 
 /// The table, name and title of every row.
 pub(crate) fn catalogue() -> Vec<(&'static str, &'static str, String)> {
-    let rows_of =
-        |table: Table| table.rows.into_iter().map(move |row| (table.name, row.name, row.title));
+    let rows_of = |table: Table| table.rows.into_iter().map(move |row| (table.name, row.name, row.title));
     let ours_alone = [
         (SCALE, WAITERS, "10000 and 100000 tasks on one lock".into()),
         (SCALE, PATHS, "100000 and 1000000 paths".into()),

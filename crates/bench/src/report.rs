@@ -20,9 +20,8 @@ pub(crate) struct Line {
 
 impl Line {
     pub(crate) fn new(row: &Row, figure: Figure, results: &[(Contender, Vec<History>)]) -> Self {
-        let summaries = results
-            .iter()
-            .map(|(contender, rounds)| (*contender, figure.summarize(&row.workload, rounds)));
+        let summaries =
+            results.iter().map(|(contender, rounds)| (*contender, figure.summarize(&row.workload, rounds)));
         let holds = results
             .iter()
             .map(|(_, rounds)| figure::median_hold(rounds))
@@ -39,9 +38,7 @@ impl Line {
     }
 
     fn summary(&self, wanted: Contender) -> Option<Summary> {
-        self.summaries
-            .iter()
-            .find_map(|&(contender, summary)| (contender == wanted).then_some(summary))
+        self.summaries.iter().find_map(|&(contender, summary)| (contender == wanted).then_some(summary))
     }
 
     fn cell(&self, contender: Contender) -> Option<String> {
@@ -63,15 +60,11 @@ pub(crate) const LEGEND: &str = "Each figure is the median of the rounds. In bra
 
 pub(crate) fn print_comparison(title: &str, contenders: &[Contender], lines: &[Line]) {
     let labels = contenders.iter().map(|contender| contender.label());
-    let header: Vec<_> = ["Workload", "Figure"]
-        .into_iter()
-        .chain(labels)
-        .chain(["To the best peer", "Held"])
-        .collect();
+    let header: Vec<_> =
+        ["Workload", "Figure"].into_iter().chain(labels).chain(["To the best peer", "Held"]).collect();
     let rows = lines.iter().map(|line| {
         let ratio = line.ratio().map(|ratio| format!("**{}x**", units::count(ratio)));
-        let cells =
-            contenders.iter().map(|&contender| line.cell(contender)).chain([ratio, line.held()]);
+        let cells = contenders.iter().map(|&contender| line.cell(contender)).chain([ratio, line.held()]);
         let names = [line.title.clone(), line.figure.label().to_owned()];
         names.into_iter().chain(cells.map(Option::unwrap_or_default)).collect()
     });
@@ -80,9 +73,8 @@ pub(crate) fn print_comparison(title: &str, contenders: &[Contender], lines: &[L
 
 /// Leaves out the columns in which every cell is empty.
 pub(crate) fn print_table(title: &str, header: &[&str], rows: &[Vec<String>]) {
-    let used: Vec<_> = (0..header.len())
-        .filter(|&column| rows.iter().any(|row| !row[column].is_empty()))
-        .collect();
+    let used: Vec<_> =
+        (0..header.len()).filter(|&column| rows.iter().any(|row| !row[column].is_empty())).collect();
     let print_row = |cells: Vec<&str>| println!("| {} |", cells.join(" | "));
     println!("\n## {title}\n");
     print_row(used.iter().map(|&column| header[column]).collect());
@@ -97,19 +89,14 @@ mod tests {
     use super::*;
 
     fn line(figure: Figure, medians: &[(Contender, f64)]) -> Line {
-        let summaries =
-            medians.iter().map(|&(contender, median)| (contender, Summary { median, p99: None }));
+        let summaries = medians.iter().map(|&(contender, median)| (contender, Summary { median, p99: None }));
         Line { title: String::new(), figure, summaries: summaries.collect(), holds: None }
     }
 
     #[test]
     fn the_ratio_is_to_the_best_peer_and_never_to_ourselves() {
-        let medians = [
-            (Contender::Ours, 8.0),
-            (Contender::Strict, 99.0),
-            (Contender::Go, 4.0),
-            (Contender::Bare, 2.0),
-        ];
+        let medians =
+            [(Contender::Ours, 8.0), (Contender::Strict, 99.0), (Contender::Go, 4.0), (Contender::Bare, 2.0)];
         assert_eq!(line(Figure::Rate, &medians).ratio(), Some(2.0));
         assert_eq!(line(Figure::Wait, &medians).ratio(), Some(0.25));
         assert_eq!(line(Figure::Rate, &medians[..2]).ratio(), None);

@@ -19,8 +19,7 @@ const TIDY_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Prints the table of tasks that wait on one lock, for `most` of them and for a tenth.
 pub(crate) async fn waiters(cluster: &Cluster, most: usize) -> Result<()> {
-    let header =
-        ["Waiters", "Their nodes", "Heap for each, with its task", "Time for each to pass"];
+    let header = ["Waiters", "Their nodes", "Heap for each, with its task", "Time for each to pass"];
     let rows = [wait(cluster, most / 10).await?, wait(cluster, most).await?];
     report::print_table("Many tasks waiting on one lock", &header, &rows);
     Ok(())
@@ -28,14 +27,8 @@ pub(crate) async fn waiters(cluster: &Cluster, most: usize) -> Result<()> {
 
 /// Prints the table of distinct paths that are locked and released, for `most` of them and for a tenth.
 pub(crate) async fn paths(cluster: &Cluster, most: usize) -> Result<()> {
-    let header = [
-        "Paths",
-        "cycles/s",
-        "Peak heap growth",
-        "Heap growth afterwards",
-        "Directories left",
-        "After",
-    ];
+    let header =
+        ["Paths", "cycles/s", "Peak heap growth", "Heap growth afterwards", "Directories left", "After"];
     let rows = [visit(cluster, most / 10).await?, visit(cluster, most).await?];
     report::print_table(&format!("Many paths, {PATH_TASKS} tasks"), &header, &rows);
     Ok(())
@@ -48,8 +41,7 @@ async fn connect(cluster: &Cluster) -> Result<Client> {
 async fn wait(cluster: &Cluster, waiters: usize) -> Result<Vec<String>> {
     let path = format!("{}/0", cluster.directory(0).await?);
     let (rival, client) = (connect(cluster).await?, connect(cluster).await?);
-    let (blocker, mutex) =
-        (InterProcessMutex::new(&rival, &path)?, InterProcessMutex::new(&client, &path)?);
+    let (blocker, mutex) = (InterProcessMutex::new(&rival, &path)?, InterProcessMutex::new(&client, &path)?);
     blocker.acquire().await?;
     let occupied = Arc::new(AtomicBool::new(true));
     let asking = Arc::new(AtomicUsize::new(0));
@@ -84,12 +76,7 @@ async fn wait(cluster: &Cluster, waiters: usize) -> Result<Vec<String>> {
     let time = start.elapsed().as_nanos() as f64;
     tokio::join!(rival.close(), client.close());
     let count = waiters as f64;
-    Ok(vec![
-        units::count(count),
-        nodes.to_string(),
-        units::bytes(heap / count),
-        units::nanos(time / count),
-    ])
+    Ok(vec![units::count(count), nodes.to_string(), units::bytes(heap / count), units::nanos(time / count)])
 }
 
 async fn visit(cluster: &Cluster, paths: usize) -> Result<Vec<String>> {

@@ -86,21 +86,13 @@ fn mutex() -> Vec<Row> {
         row("again", "The same lock again, uncontended, delayed", alone(Mutex), Wait),
         row("hand-over", "8 clients holding 10 ms, delayed", queued(Mutex), HandOver),
         row("eight", "8 clients, empty section", Mutex.by(8, 1), Rate),
-        row(
-            "nested",
-            "A nested acquire and release",
-            Workload { nested: 100_000, ..Mutex.by(1, 1) },
-            Nested,
-        ),
+        row("nested", "A nested acquire and release", Workload { nested: 100_000, ..Mutex.by(1, 1) }, Nested),
     ]
 }
 
 fn fairness() -> Vec<Row> {
     let workload = Workload { tasks: vec![16, 16, 1], ..crowded(Mutex) };
-    vec![
-        row("lone", "A lone client beside 2 x 16, delayed, holding 1 ms", workload, LoneWait)
-            .and(Rate),
-    ]
+    vec![row("lone", "A lone client beside 2 x 16, delayed, holding 1 ms", workload, LoneWait).and(Rate)]
 }
 
 fn forms() -> Vec<Row> {
@@ -118,12 +110,7 @@ fn locks() -> Vec<Row> {
         row("write", "Write lock, uncontended, delayed", alone(ReadWrite), Wait),
         row("write-hot", "Write lock, 4 x 16, delayed, holding 1 ms", crowded(ReadWrite), Rate),
         row("read-heavy", "95% reads, 4 x 16, delayed, holding 1 ms", read_heavy, Rate),
-        row(
-            "semaphore",
-            "Semaphore of 4, uncontended, delayed",
-            four_permits(alone(Semaphore)),
-            Wait,
-        ),
+        row("semaphore", "Semaphore of 4, uncontended, delayed", four_permits(alone(Semaphore)), Wait),
         row(
             "semaphore-hot",
             "Semaphore of 4, 4 x 16, delayed, holding 1 ms",
@@ -131,28 +118,17 @@ fn locks() -> Vec<Row> {
             Rate,
         ),
         row("multi", "Multi-lock of 2, uncontended, delayed", alone(MultiLock), Wait),
-        row(
-            "multi-hot",
-            "Multi-lock of 2, 4 x 16, delayed, holding 1 ms",
-            crowded(MultiLock),
-            Rate,
-        ),
+        row("multi-hot", "Multi-lock of 2, 4 x 16, delayed, holding 1 ms", crowded(MultiLock), Rate),
     ]
 }
 
 fn elections() -> Vec<Row> {
     vec![
         row("latch", "Latch, one candidate, delayed", alone(Latch), Wait),
-        row("latch-resign", "Latch, 8 clients leading 10 ms, delayed", queued(Latch), HandOver)
-            .and(Rate),
+        row("latch-resign", "Latch, 8 clients leading 10 ms, delayed", queued(Latch), HandOver).and(Rate),
         row("selector", "Selector, one candidate, delayed", alone(Selector), Wait),
-        row(
-            "selector-resign",
-            "Selector, 8 clients leading 10 ms, delayed",
-            queued(Selector),
-            HandOver,
-        )
-        .and(Rate),
+        row("selector-resign", "Selector, 8 clients leading 10 ms, delayed", queued(Selector), HandOver)
+            .and(Rate),
     ]
 }
 
@@ -160,13 +136,8 @@ fn data(shrink: usize) -> Vec<Row> {
     let nodes = 100_000 / shrink;
     vec![
         row("counter", "Atomic long, 64 callers", Counter.by(1, 64), Rate),
-        row(
-            "cache",
-            format!("Loading a cache of {nodes} nodes"),
-            Workload { nodes, ..Cache.by(1, 1) },
-            Wait,
-        )
-        .and(Memory),
+        row("cache", format!("Loading a cache of {nodes} nodes"), Workload { nodes, ..Cache.by(1, 1) }, Wait)
+            .and(Memory),
     ]
 }
 
@@ -180,19 +151,14 @@ fn nodes() -> Vec<Row> {
         ("children", Operation::Children),
         ("delete", Operation::Delete),
     ];
-    let single = operations
-        .map(|(name, operation)| row(name, format!("{name}, 1 task"), on_tree(operation, 1), Wait));
-    single
-        .into_iter()
-        .chain([row("get-64", "get, 64 tasks", on_tree(Operation::Get, 64), Rate)])
-        .collect()
+    let single =
+        operations.map(|(name, operation)| row(name, format!("{name}, 1 task"), on_tree(operation, 1), Wait));
+    single.into_iter().chain([row("get-64", "get, 64 tasks", on_tree(Operation::Get, 64), Rate)]).collect()
 }
 
 fn clients(shrink: usize) -> Vec<Row> {
     let sizes = [100, 1000].map(|clients| (clients / shrink).max(2));
     sizes
-        .map(|clients| {
-            row("clients", format!("{clients} clients on one lock"), Mutex.by(clients, 1), Rate)
-        })
+        .map(|clients| row("clients", format!("{clients} clients on one lock"), Mutex.by(clients, 1), Rate))
         .into()
 }

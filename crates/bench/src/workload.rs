@@ -116,8 +116,7 @@ impl Workload {
 impl Run {
     /// The line that makes a peer do this run.
     pub(crate) fn command(&self) -> String {
-        let Workload { recipe, tasks, hold, fresh, nested, write_every, permits, nodes, .. } =
-            &self.workload;
+        let Workload { recipe, tasks, hold, fresh, nested, write_every, permits, nodes, .. } = &self.workload;
         format!(
             "workload run {} connect={} millis={} recipe={} tasks={} hold_micros={} fresh={} nested={nested} \
              write_every={write_every} permits={permits} nodes={nodes}",

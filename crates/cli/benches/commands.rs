@@ -30,12 +30,8 @@ async fn main() -> Result<()> {
         let lock = async |index| {
             InterProcessMutex::new(&client, &format!("{root}/order-{index}"))?.lock_owned().await
         };
-        let _held: Vec<_> =
-            stream::iter(0..count).map(lock).buffer_unordered(500).try_collect().await?;
-        report(
-            &format!("status, {count} locks"),
-            measure(&hosts, &["status", &root], 5, count + 1)?,
-        );
+        let _held: Vec<_> = stream::iter(0..count).map(lock).buffer_unordered(500).try_collect().await?;
+        report(&format!("status, {count} locks"), measure(&hosts, &["status", &root], 5, count + 1)?);
         report("  with --json", measure(&hosts, &["status", "--json", &root], 5, 1)?);
     }
     client.close().await;

@@ -118,8 +118,7 @@ mod tests {
 
     #[test]
     fn a_wait_is_seconds_or_a_duration() {
-        for (text, millis) in [("0", 0), (".5", 500), (" 2 ", 2000), ("250ms", 250), ("1m", 60000)]
-        {
+        for (text, millis) in [("0", 0), (".5", 500), (" 2 ", 2000), ("250ms", 250), ("1m", 60000)] {
             assert_eq!(wait(text), Ok(Duration::from_millis(millis)), "{text}");
         }
         for text in ["", "-1", "nan", "inf", "1e300", "1,5", "soon"] {

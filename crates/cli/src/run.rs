@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 use zookeeper_recipes::{
-    Client, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock,
-    InterProcessSemaphore, LockGuard,
+    Client, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore,
+    LockGuard,
 };
 
 use crate::args::Run;
@@ -54,8 +54,7 @@ pub(crate) async fn run(
     };
     let exit = job::run(plan, &guard, signals).await?;
     // A signal may cut short the wait for the server, but must not hide a loss, which is told at once.
-    let unlocked =
-        if guard.is_held() { signals.or(guard.unlock()).await } else { Ok(guard.unlock().await) };
+    let unlocked = if guard.is_held() { signals.or(guard.unlock()).await } else { Ok(guard.unlock().await) };
     match unlocked {
         Ok(Err(lost @ Error::LockLost { .. })) => return Err(lost.into()),
         // The work was done under the lock, and a failure would invite the caller to do it again.

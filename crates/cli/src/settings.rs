@@ -52,8 +52,9 @@ impl Settings {
         // As with the other variables, an empty one is not set.
         let named = std::env::var_os("ZKLOCK_CONFIG").filter(|name| !name.is_empty());
         let file = match self.config.take().or(named.map(PathBuf::from)) {
-            Some(path) => read(&path)
-                .map_err(|cause| Failure::new(SETTINGS, format!("{}: {cause}", path.display())))?,
+            Some(path) => {
+                read(&path).map_err(|cause| Failure::new(SETTINGS, format!("{}: {cause}", path.display())))?
+            }
             None => Config::default(),
         };
         let config = self.flags().or(Config::from_env()?).or(file);
@@ -67,8 +68,7 @@ impl Settings {
     fn flags(self) -> Config {
         let Self { hosts, namespace, session_timeout, connection_timeout, .. } = self;
         let Self { user, password_file, .. } = self;
-        let Self { tls_ca_file: ca_file, tls_cert_file: cert_file, tls_key_file: key_file, .. } =
-            self;
+        let Self { tls_ca_file: ca_file, tls_cert_file: cert_file, tls_key_file: key_file, .. } = self;
         Config {
             hosts,
             namespace,

@@ -63,11 +63,7 @@ pub(crate) async fn below(client: &Client, root: &str) -> Result<Survey> {
 }
 
 /// One node that we may not read fails its whole batch, which is then halved until that one is found.
-async fn read_queues(
-    client: &Client,
-    paths: &[String],
-    denied: &mut Vec<String>,
-) -> Result<Queues> {
+async fn read_queues(client: &Client, paths: &[String], denied: &mut Vec<String>) -> Result<Queues> {
     let mut queues = Queues::new();
     let mut batches = vec![paths];
     while let Some(batch) = batches.pop().filter(|batch| !batch.is_empty()) {

@@ -30,8 +30,7 @@ pub(crate) enum Unanswered {
 
 /// Attempts already wait for a connection, so these pauses only hold us back from a throttling server.
 static ENDLESS: LazyLock<RetryPolicy> = LazyLock::new(|| {
-    RetryPolicy::exponential_backoff(Duration::from_millis(1), u32::MAX)
-        .with_cap(Duration::from_millis(250))
+    RetryPolicy::exponential_backoff(Duration::from_millis(1), u32::MAX).with_cap(Duration::from_millis(250))
 });
 
 impl Client {
@@ -51,11 +50,7 @@ impl Client {
     }
 
     /// Runs a request that changes nothing.
-    pub(crate) async fn read<T, F>(
-        &self,
-        path: &NodePath,
-        request: impl Fn(Arc<Link>) -> F,
-    ) -> Result<T>
+    pub(crate) async fn read<T, F>(&self, path: &NodePath, request: impl Fn(Arc<Link>) -> F) -> Result<T>
     where
         F: Future<Output = Result<T>>,
     {
@@ -75,9 +70,7 @@ impl Client {
         let mut lacks_root = path.is_root();
         loop {
             match self.retry(path.local(), unanswered, &request).await {
-                Err(Error::NoNode { .. }) if std::mem::take(&mut lacks_root) => {
-                    self.make_root(path).await?
-                }
+                Err(Error::NoNode { .. }) if std::mem::take(&mut lacks_root) => self.make_root(path).await?,
                 result => return result,
             }
         }
@@ -105,22 +98,15 @@ impl Client {
                 Err(error) => error,
                 Ok(link) => match request(link, doubt.is_some()).await {
                     Ok(value) => return Ok(value),
-                    Err(error @ Error::OutcomeUnknown { .. })
-                        if unanswered == Unanswered::Resolve =>
-                    {
+                    Err(error @ Error::OutcomeUnknown { .. }) if unanswered == Unanswered::Resolve => {
                         doubt.insert(error).clone()
                     }
                     Err(error @ Error::ConnectionLoss { .. }) => error,
                     Err(verdict) => return Err(verdict),
                 },
             };
-            let pause = matches!(
-                error,
-                Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. }
-            )
-            .then(|| {
-                schedule.get_or_insert_with(|| Box::new(policy.schedule())).next(started.elapsed())
-            });
+            let pause = matches!(error, Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. })
+                .then(|| schedule.get_or_insert_with(|| Box::new(policy.schedule())).next(started.elapsed()));
             let Some(Some(pause)) = pause else {
                 return Err(doubt.unwrap_or(error));
             };
@@ -135,9 +121,8 @@ impl Client {
             Patience::Session(session) => Some(session),
             Patience::Policy | Patience::Endless => None,
         };
-        if let Some(link) = connection
-            .link()
-            .filter(|link| session.is_none_or(|own| Arc::ptr_eq(own, &link.session)))
+        if let Some(link) =
+            connection.link().filter(|link| session.is_none_or(|own| Arc::ptr_eq(own, &link.session)))
         {
             return Ok(link);
         }
@@ -145,13 +130,13 @@ impl Client {
             Patience::Policy => connection.settings.connection_timeout,
             Patience::Endless | Patience::Session(_) => Duration::MAX,
         };
-        Box::pin(timeout(limit, connection.next_link(session.map(Arc::as_ref), path)))
-            .await
-            .unwrap_or_else(|| {
+        Box::pin(timeout(limit, connection.next_link(session.map(Arc::as_ref), path))).await.unwrap_or_else(
+            || {
                 Err(Error::ConnectionLoss {
                     path: path.into(),
                     cause: connection.settings.unreachable().to_string(),
                 })
-            })
+            },
+        )
     }
 }

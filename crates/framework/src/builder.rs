@@ -150,9 +150,7 @@ impl ClientBuilder {
             connection_timeout: self.connection_timeout,
             retry_policy: self.retry_policy,
             credentials: self.credentials,
-            acl: self
-                .acl
-                .unwrap_or_else(|| AclProvider::new(move |_| vec![allow(Permission::ALL)])),
+            acl: self.acl.unwrap_or_else(|| AclProvider::new(move |_| vec![allow(Permission::ALL)])),
             refusals: Mutex::default(),
         };
         Client::start(settings, &self.namespace)

@@ -111,11 +111,8 @@ impl Client {
 
     /// This view, on a second session that is opened when first needed.
     pub(crate) fn observer(&self, path: &str) -> Result<Self> {
-        let owner = self
-            .owner
-            .observer
-            .get_or_init(|| Owner::start(self.connection().settings.clone()))
-            .clone();
+        let owner =
+            self.owner.observer.get_or_init(|| Owner::start(self.connection().settings.clone())).clone();
         if self.connection().closing.is_raised() {
             owner.connection.closing.raise();
             return Err(self.connection().refusal(path));

@@ -52,25 +52,20 @@ fn split(text: &str) -> Result<(Vec<Host>, String), String> {
 
 fn host(entry: &str) -> Result<Host, String> {
     let is_ipv6 = |text: &str| text.parse::<Ipv6Addr>().is_ok();
-    let is_name = |text: &str| {
-        !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))
-    };
+    let is_name =
+        |text: &str| !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
     let (name, port) = match entry.rsplit_once(':') {
         Some((name, port)) if is_ipv6(name) && port.parse::<u16>().is_ok() => {
             return Err(format!(
                 "{entry:?} is ambiguous: put an IPv6 address in brackets, as in [{name}]:{port}"
             ));
         }
-        Some((name, port)) if !is_ipv6(entry) && !entry.ends_with(']') => {
-            (name.trim(), Some(port.trim()))
-        }
+        Some((name, port)) if !is_ipv6(entry) && !entry.ends_with(']') => (name.trim(), Some(port.trim())),
         _ => (entry, None),
     };
     let name = name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name);
     if !is_name(name) && !is_ipv6(name) {
-        return Err(format!(
-            "{name:?} is not a host name or address; hosts are separated by commas"
-        ));
+        return Err(format!("{name:?} is not a host name or address; hosts are separated by commas"));
     }
     let port = match port.map(str::parse) {
         None => DEFAULT_PORT,

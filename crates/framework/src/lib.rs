@@ -37,8 +37,8 @@ pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, p
 pub use connection::{ConnectionState, StateChanges};
 pub use error::{Error, Result};
 pub use node::{
-    CreateMode, CreateOptions, DeleteOptions, Event, EventKind, MAX_REQUEST_BYTES, Outcome,
-    Transaction, TreeWatch, Watch,
+    CreateMode, CreateOptions, DeleteOptions, Event, EventKind, MAX_REQUEST_BYTES, Outcome, Transaction,
+    TreeWatch, Watch,
 };
 pub use retry::RetryPolicy;
 pub use security::{Acl, AuthScheme, Credentials, Secret, Tls};

@@ -17,8 +17,7 @@ pub fn validate(path: &str) -> Result<()> {
 }
 
 pub(crate) fn validate_within(path: &str, limit: usize) -> Result<()> {
-    flaw(path, limit)
-        .map_or(Ok(()), |reason| Err(Error::InvalidPath { path: shortened(path), reason }))
+    flaw(path, limit).map_or(Ok(()), |reason| Err(Error::InvalidPath { path: shortened(path), reason }))
 }
 
 /// The path of `parent`'s child `name`.
@@ -127,9 +126,7 @@ fn is_relative(segment: &str) -> bool {
 }
 
 fn shortened(path: &str) -> String {
-    path.char_indices()
-        .nth(200)
-        .map_or_else(|| path.into(), |(end, _)| format!("{}…", &path[..end]))
+    path.char_indices().nth(200).map_or_else(|| path.into(), |(end, _)| format!("{}…", &path[..end]))
 }
 
 /// A valid path as the server knows it, which remembers where the caller's part begins.
@@ -142,8 +139,7 @@ pub(crate) struct NodePath {
 impl NodePath {
     pub(crate) fn new(root: &str, path: &str) -> Result<Self> {
         validate(path)?;
-        let full =
-            if path == "/" && !root.is_empty() { root.into() } else { [root, path].concat() };
+        let full = if path == "/" && !root.is_empty() { root.into() } else { [root, path].concat() };
         Ok(Self { full, root_len: root.len() })
     }
 
@@ -203,20 +199,9 @@ mod tests {
 
     #[test]
     fn paths_that_the_server_refuses_are_refused() {
-        for path in [
-            "",
-            "a",
-            "/a/",
-            "//",
-            "/a//b",
-            "/.",
-            "/a/..",
-            "/a/./b",
-            "/\0",
-            "/🔒",
-            "/\u{e000}",
-            "/\u{85}",
-        ] {
+        for path in
+            ["", "a", "/a/", "//", "/a//b", "/.", "/a/..", "/a/./b", "/\0", "/🔒", "/\u{e000}", "/\u{85}"]
+        {
             assert!(matches!(validate(path), Err(Error::InvalidPath { .. })), "{path:?}");
         }
         for path in ["/", "/a", "/a/.b", "/...", "/a b/ü/鍵"] {

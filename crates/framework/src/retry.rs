@@ -74,9 +74,7 @@ impl RetryPolicy {
 
     /// Your own policy. `decide` gets the number of retries so far and the time since the operation
     /// began, and returns the next pause, or `None` to give up. It must not block.
-    pub fn custom(
-        decide: impl Fn(u32, Duration) -> Option<Duration> + Send + Sync + 'static,
-    ) -> Self {
+    pub fn custom(decide: impl Fn(u32, Duration) -> Option<Duration> + Send + Sync + 'static) -> Self {
         Self::steady(Duration::ZERO, Limit::Custom(Decide(Arc::new(decide))))
     }
 
@@ -98,10 +96,7 @@ impl RetryPolicy {
         let mut schedule = self.validate().ok().map(|()| self.schedule());
         let mut elapsed = Duration::ZERO;
         std::iter::from_fn(move || {
-            schedule
-                .as_mut()?
-                .next(elapsed)
-                .inspect(|&pause| elapsed = elapsed.saturating_add(pause))
+            schedule.as_mut()?.next(elapsed).inspect(|&pause| elapsed = elapsed.saturating_add(pause))
         })
     }
 
@@ -126,8 +121,8 @@ impl RetryPolicy {
     pub(crate) fn schedule(&self) -> Schedule<'_> {
         // `backoff` adds its jitter after its cap, so its cap leaves room for that. Left to itself it
         // also gives up after 15 minutes, and it counts no retries.
-        let room = Duration::try_from_secs_f64(self.cap.as_secs_f64() / (1.0 + self.jitter))
-            .unwrap_or(self.cap);
+        let room =
+            Duration::try_from_secs_f64(self.cap.as_secs_f64() / (1.0 + self.jitter)).unwrap_or(self.cap);
         let backoff = ExponentialBackoffBuilder::new()
             .with_initial_interval(self.base)
             .with_multiplier(self.growth)
@@ -189,18 +184,14 @@ mod tests {
         assert_eq!(millis(&RetryPolicy::fixed(7 * MS, 2)), [7, 7]);
         assert_eq!(millis(&RetryPolicy::until_elapsed(4 * MS, 10 * MS)), [4, 4, 4]);
         assert_eq!(millis(&RetryPolicy::never()), []);
-        assert_eq!(
-            millis(&RetryPolicy::custom(|retries, _| (retries < 3).then(|| retries * MS))),
-            [0, 1, 2]
-        );
+        assert_eq!(millis(&RetryPolicy::custom(|retries, _| (retries < 3).then(|| retries * MS))), [0, 1, 2]);
     }
 
     #[test]
     fn forever_outlasts_a_quarter_of_an_hour() {
         let policy = RetryPolicy::forever(MS);
         let mut schedule = policy.schedule();
-        schedule.backoff.start_time =
-            schedule.backoff.start_time.checked_sub(1_000_000 * MS).unwrap();
+        schedule.backoff.start_time = schedule.backoff.start_time.checked_sub(1_000_000 * MS).unwrap();
         assert!(schedule.next(1_000_000 * MS).is_some());
     }
 
@@ -221,10 +212,7 @@ mod tests {
     #[test]
     fn the_longest_pauses_do_not_overflow() {
         assert_eq!(RetryPolicy::exponential_backoff(Duration::MAX, 3).pauses().count(), 3);
-        assert_eq!(
-            RetryPolicy::exponential_backoff(MS, 200).with_cap(Duration::MAX).pauses().count(),
-            200
-        );
+        assert_eq!(RetryPolicy::exponential_backoff(MS, 200).with_cap(Duration::MAX).pauses().count(), 200);
     }
 
     proptest! {

@@ -88,11 +88,9 @@ impl Hold {
     async fn commit_counted(&self, transaction: Transaction) -> Result<Vec<Outcome>> {
         self.check()?;
         let first = &self.0[0];
-        let nodes: Vec<_> =
-            self.0.iter().flat_map(|grant| &grant.claim.nodes).map(Arc::as_ref).collect();
+        let nodes: Vec<_> = self.0.iter().flat_map(|grant| &grant.claim.nodes).map(Arc::as_ref).collect();
         let outcomes = first.terms.client.commit_while(&nodes, transaction).await?;
-        outcomes
-            .ok_or_else(|| self.check().err().unwrap_or_else(|| first.lost_error(Claim::DELETED)))
+        outcomes.ok_or_else(|| self.check().err().unwrap_or_else(|| first.lost_error(Claim::DELETED)))
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -110,9 +108,7 @@ impl Hold {
                 if let Poll::Ready(value) = body.as_mut().poll(cx) {
                     return Poll::Ready(Ok(value));
                 }
-                std::task::ready!(
-                    lost.get_or_insert_with(|| Box::pin(self.lost())).as_mut().poll(cx)
-                );
+                std::task::ready!(lost.get_or_insert_with(|| Box::pin(self.lost())).as_mut().poll(cx));
             }
         })
         .await
@@ -168,11 +164,7 @@ impl Grant {
 
     #[cold]
     fn why_not(&self) -> Error {
-        self.lost_error(if self.released.is_raised() {
-            "it has been released"
-        } else {
-            self.claim.cause()
-        })
+        self.lost_error(if self.released.is_raised() { "it has been released" } else { self.claim.cause() })
     }
 
     /// Waits for `event`, or for the grant to end.

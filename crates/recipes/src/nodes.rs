@@ -27,10 +27,7 @@ pub(crate) async fn watch_children(client: &Client, path: &str) -> Result<(Vec<S
 }
 
 /// The data and stat of `path`, with a watch that fires when it is created, written or deleted.
-pub(crate) async fn watch_node(
-    client: &Client,
-    path: &str,
-) -> Result<(Option<(Vec<u8>, Stat)>, Watch)> {
+pub(crate) async fn watch_node(client: &Client, path: &str) -> Result<(Option<(Vec<u8>, Stat)>, Watch)> {
     loop {
         if let Some((data, stat, changed)) = existing(client.get_and_watch(path).await)? {
             return Ok((Some((data, stat)), changed));
@@ -96,10 +93,7 @@ pub(crate) async fn ensure(client: &Client, path: &str, data: &[u8]) -> Result<(
 }
 
 /// Whether `wait` ends within `limit`.
-pub(crate) async fn within(
-    limit: Duration,
-    wait: impl Future<Output = Result<()>>,
-) -> Result<bool> {
+pub(crate) async fn within(limit: Duration, wait: impl Future<Output = Result<()>>) -> Result<bool> {
     Ok(timeout(limit, wait).await.transpose()?.is_some())
 }
 

@@ -54,9 +54,7 @@ impl Participant {
 /// The data of this process's lock nodes.
 pub(crate) fn this_process() -> Arc<[u8]> {
     static ID: LazyLock<Arc<[u8]>> = LazyLock::new(|| {
-        format!("{}@{}", std::process::id(), gethostname::gethostname().to_string_lossy())
-            .into_bytes()
-            .into()
+        format!("{}@{}", std::process::id(), gethostname::gethostname().to_string_lossy()).into_bytes().into()
     });
     ID.clone()
 }
@@ -108,8 +106,7 @@ fn describe(nodes: impl Iterator<Item = (Contender, Read)>) -> Result<Vec<Partic
                 kind: contender.kind,
                 is_holder: false,
                 id: String::from_utf8_lossy(&data).into(),
-                since: SystemTime::UNIX_EPOCH
-                    + Duration::from_millis(stat.ctime.try_into().unwrap_or(0)),
+                since: SystemTime::UNIX_EPOCH + Duration::from_millis(stat.ctime.try_into().unwrap_or(0)),
                 session_id: stat.ephemeral_owner,
             };
             queue.push((Contender { zxid: stat.czxid, ..contender }, participant));

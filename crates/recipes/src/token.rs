@@ -59,8 +59,7 @@ impl FromStr for FencingToken {
     type Err = ParseTokenError;
 
     fn from_str(text: &str) -> Result<Self, ParseTokenError> {
-        let group =
-            |digits: &str| u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 16);
+        let group = |digits: &str| u64::from_str_radix(digits, 16).ok().filter(|_| digits.len() == 16);
         let token = text
             .trim()
             .split_once('-')

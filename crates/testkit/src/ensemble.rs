@@ -63,8 +63,7 @@ impl Builder<Ensemble> {
     /// If Java or ZooKeeper is missing, saying what to install; if the servers fail to start, with
     /// their output.
     pub async fn start(self) -> Ensemble {
-        let ports =
-            [(); SIZE].map(|()| PeerPorts { quorum: Port::reserve(), election: Port::reserve() });
+        let ports = [(); SIZE].map(|()| PeerPorts { quorum: Port::reserve(), election: Port::reserve() });
         let mut routes = Vec::new();
         let mut servers = Vec::new();
         for from in 0..SIZE {

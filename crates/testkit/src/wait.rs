@@ -29,11 +29,7 @@ pub async fn eventually(what: &str, condition: impl AsyncFnMut() -> bool) {
 /// # Panics
 ///
 /// After `limit`, naming `what`. A poll that is under way is allowed to finish.
-pub async fn eventually_within(
-    limit: Duration,
-    what: &str,
-    mut condition: impl AsyncFnMut() -> bool,
-) {
+pub async fn eventually_within(limit: Duration, what: &str, mut condition: impl AsyncFnMut() -> bool) {
     let mut wait = Wait::new(limit);
     while !condition().await {
         wait.pause_for(what).await;

@@ -64,8 +64,7 @@ pub(crate) fn termination() -> Result<impl Future<Output = ()>> {
 
 async fn health(State(shop): State<Shop>) -> Reply {
     let state = shop.client.state();
-    let status =
-        if state.is_connected() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let status = if state.is_connected() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     (status, state.to_string())
 }
 

@@ -1,9 +1,7 @@
 //! Orders and stock. They are kept in ZooKeeper here, so that the example needs no database.
 
 use anyhow::Result;
-use zookeeper_recipes::{
-    Client, CreateMode, Error, InterProcessMutex, KeyedMutex, Transaction, path,
-};
+use zookeeper_recipes::{Client, CreateMode, Error, InterProcessMutex, KeyedMutex, Transaction, path};
 
 const STOCK: &str = "/stock";
 
@@ -78,11 +76,8 @@ impl Shop {
                 }
                 let before = self.number(STOCK).await?;
                 let after = before.unwrap_or(0).saturating_add(items);
-                let write = Transaction::new().create(
-                    receipt,
-                    items.to_string().as_bytes(),
-                    CreateMode::Persistent,
-                );
+                let write =
+                    Transaction::new().create(receipt, items.to_string().as_bytes(), CreateMode::Persistent);
                 let text = after.to_string();
                 hold.commit(match before {
                     Some(_) => write.set(STOCK, text.as_bytes()),

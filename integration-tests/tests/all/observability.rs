@@ -50,8 +50,7 @@ async fn an_eventful_day(client: &Client, proxy: &Proxy) {
     let guard = mutex.lock().await.unwrap();
     proxy.expire_sessions().await;
     soon(guard.lost()).await;
-    eventually("there is a new session", async || client.state() == ConnectionState::Reconnected)
-        .await;
+    eventually("there is a new session", async || client.state() == ConnectionState::Reconnected).await;
 }
 
 #[tokio::test]
@@ -104,8 +103,7 @@ async fn metrics_count_each_step_and_have_no_label_for_the_path() {
 
     let mut series = BTreeMap::new();
     for (key, _, _, value) in snapshots.snapshot().into_vec() {
-        let labels: String =
-            key.key().labels().map(|label| format!(" {}", label.value())).collect();
+        let labels: String = key.key().labels().map(|label| format!(" {}", label.value())).collect();
         let count = match value {
             DebugValue::Counter(count) => count as usize,
             DebugValue::Histogram(samples) => samples.len(),
@@ -113,9 +111,7 @@ async fn metrics_count_each_step_and_have_no_label_for_the_path() {
         };
         series.insert(format!("{}{labels}", key.key().name()), count);
     }
-    for varying in
-        ["retries_total", "state_changes_total suspended", "state_changes_total reconnected"]
-    {
+    for varying in ["retries_total", "state_changes_total suspended", "state_changes_total reconnected"] {
         assert!(series.remove(&format!("zookeeper_{varying}")) >= Some(1), "{varying}");
     }
     let expected = [

@@ -26,10 +26,8 @@ impl Library for Bare {
         match *recipe {
             Recipe::Mutex => {
                 let parents = CreateMode::Container.with_acls(Acls::anyone_all());
-                let options =
-                    LockOptions::new(Acls::anyone_all()).with_ancestor_options(parents)?;
-                let lock =
-                    self.0.lock(LockPrefix::new_curator(path, "lock-")?, &[], options).await?;
+                let options = LockOptions::new(Acls::anyone_all()).with_ancestor_options(parents)?;
+                let lock = self.0.lock(LockPrefix::new_curator(path, "lock-")?, &[], options).await?;
                 watch.hold().await;
                 // Its only release is a drop, which cannot be awaited and would delete the node a second time.
                 self.0.delete(lock.lock_path(), None).await?;

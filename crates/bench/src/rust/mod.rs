@@ -29,11 +29,7 @@ pub(crate) trait Library: Clone + Send + Sync + Sized + 'static {
     fn open(&self, workload: &Workload, path: String) -> Result<Self::Handle>;
 
     /// Does one cycle.
-    fn take(
-        &self,
-        handle: &Self::Handle,
-        watch: &mut Stopwatch,
-    ) -> impl Future<Output = Result<()>> + Send;
+    fn take(&self, handle: &Self::Handle, watch: &mut Stopwatch) -> impl Future<Output = Result<()>> + Send;
 
     fn operate(&self, operation: Operation, path: &str) -> impl Future<Output = Result<()>> + Send;
 
@@ -88,13 +84,9 @@ pub(crate) async fn run<L: Library>(contender: Contender, run: &Run) -> Result<V
     for _ in &run.workload.tasks {
         clients.push(L::connect(contender, &run.connect_string).await?);
     }
-    let shared = Arc::new(Shared {
-        run: run.clone(),
-        origin: Instant::now(),
-        fresh_locks: AtomicU64::new(0),
-    });
-    let owners =
-        run.workload.tasks.iter().enumerate().flat_map(|(client, &tasks)| vec![client; tasks]);
+    let shared =
+        Arc::new(Shared { run: run.clone(), origin: Instant::now(), fresh_locks: AtomicU64::new(0) });
+    let owners = run.workload.tasks.iter().enumerate().flat_map(|(client, &tasks)| vec![client; tasks]);
     let tasks = owners.enumerate().map(|(task, client)| {
         tokio::spawn(work(clients[client].clone(), shared.clone(), client as u64, task))
     });
@@ -103,12 +95,7 @@ pub(crate) async fn run<L: Library>(contender: Contender, run: &Run) -> Result<V
     Ok(histories.concat())
 }
 
-async fn work<L: Library>(
-    library: L,
-    shared: Arc<Shared>,
-    client: u64,
-    task: usize,
-) -> Result<Vec<Cycle>> {
+async fn work<L: Library>(library: L, shared: Arc<Shared>, client: u64, task: usize) -> Result<Vec<Cycle>> {
     let Shared { run: Run { workload, directory, length, .. }, origin, fresh_locks } = &*shared;
     let open = |lock| library.open(workload, format!("{directory}/{lock}"));
     let deadline = (origin.elapsed() + *length).as_nanos() as u64;

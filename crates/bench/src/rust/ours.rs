@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use zookeeper_recipes::{
-    Cache, Client, CreateMode, DistributedAtomicLong, Error, InterProcessLock,
-    InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore,
-    LeaderLatch, LeaderSelector, background,
+    Cache, Client, CreateMode, DistributedAtomicLong, Error, InterProcessLock, InterProcessMultiLock,
+    InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore, LeaderLatch, LeaderSelector,
+    background,
 };
 
 use super::{Library, Stopwatch, time_operation};
@@ -52,10 +52,7 @@ impl Library for Ours {
             Recipe::MultiLock => {
                 let first = InterProcessMutex::new(client, &format!("{path}a"))?;
                 let second = InterProcessMutex::new(client, &format!("{path}b"))?;
-                Handle::MultiLock(InterProcessMultiLock::new([
-                    &first as &dyn InterProcessLock,
-                    &second,
-                ])?)
+                Handle::MultiLock(InterProcessMultiLock::new([&first as &dyn InterProcessLock, &second])?)
             }
             Recipe::Latch => Handle::Latch(path),
             Recipe::Selector => Handle::Selector(LeaderSelector::new(client, &path, "bench")?),

@@ -16,8 +16,7 @@ pub(super) const WATCHDOG: &str = "lock-watchdog";
 /// A helper in a process group of its own. Its first argument is the process that it is concerned with.
 pub(super) fn command(name: &str, process: Pid) -> io::Result<Command> {
     // The link outlasts an upgrade that replaces the file while we wait for the lock.
-    let program =
-        if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
+    let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { env::current_exe()? };
     let mut command = Command::new(program);
     command.arg0(name).arg(process.to_string()).process_group(0);
     Ok(command)

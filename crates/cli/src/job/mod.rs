@@ -64,8 +64,7 @@ pub(crate) async fn run(plan: Plan<'_>, hold: &Hold, signals: &mut Signals) -> R
     let patience = (plan.session_timeout / 8).max(Duration::from_millis(1));
     let tick = (patience / 5).min(LONGEST_TICK);
 
-    let mut children =
-        unix::signal(SignalKind::child()).map_err(Failure::cannot("watch the command"))?;
+    let mut children = unix::signal(SignalKind::child()).map_err(Failure::cannot("watch the command"))?;
     let mut job = Job::start(plan.command, hold, patience)?;
     let mut heeds_revocation = plan.heeds_revocation;
     while job.renew() {
@@ -92,8 +91,8 @@ pub(crate) async fn run(plan: Plan<'_>, hold: &Hold, signals: &mut Signals) -> R
 impl<'a> Job<'a> {
     fn start(command: &[OsString], hold: &'a Hold, patience: Duration) -> Result<Self> {
         let (reaper, mark) = (Reaper::new(), format!("{}-{}", getpid(), hold.token()));
-        let leader = launcher::start(command, hold.token(), &mark)
-            .map_err(Failure::cannot("start the command"))?;
+        let leader =
+            launcher::start(command, hold.token(), &mark).map_err(Failure::cannot("start the command"))?;
         let watchdog = Watchdog::post(leader, &mark, patience)
             .inspect_err(|_| _ = kill(leader, SIGKILL))
             .map_err(Failure::cannot("start the watchdog"))?;
@@ -200,8 +199,7 @@ impl<'a> Job<'a> {
             let code = status.exit_status().map(|code| Exit::Code(code as u8));
             self.exit = signal.map(Exit::Signal).or(code);
             let had_terminal = self.terminal.reclaim();
-            self.took_interrupt =
-                had_terminal && !self.is_ending && self.exit == Some(Exit::INTERRUPTED);
+            self.took_interrupt = had_terminal && !self.is_ending && self.exit == Some(Exit::INTERRUPTED);
             self.is_ending |= signal.is_some();
         }
     }

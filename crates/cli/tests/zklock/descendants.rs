@@ -21,8 +21,7 @@ async fn a_group_whose_parent_has_died_keeps_the_lock() {
 #[tokio::test]
 async fn a_relay_of_short_lived_processes_keeps_the_lock() {
     let world = World::new().await;
-    let script =
-        r#"hop() { if [ $1 = 0 ]; then "$ZKLOCK" status; else hop $(($1 - 1)) & fi; }; hop 200"#;
+    let script = r#"hop() { if [ $1 = 0 ]; then "$ZKLOCK" status; else hop $(($1 - 1)) & fi; }; hop 200"#;
     let seen = world.run("", script).end().await.success();
     assert!(seen.contains("holds"), "{seen}");
 }

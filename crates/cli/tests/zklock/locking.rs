@@ -26,8 +26,7 @@ async fn runs_lose_no_update_and_see_rising_tokens() {
 async fn a_busy_lock_gives_the_conflict_code_in_silence_and_leaves_no_node() {
     let world = World::new().await;
     let _held = world.lock().await;
-    for (flags, code) in [("-n", 1), ("-w 0", 1), ("-w .2 -E 9", 9), ("-w 50ms -s", 1), ("-nE0", 0)]
-    {
+    for (flags, code) in [("-n", 1), ("-w 0", 1), ("-w .2 -E 9", 9), ("-w 50ms -s", 1), ("-nE0", 0)] {
         let ended = world.run(flags, "echo ran").end().await;
         assert_eq!((ended.code, &*ended.stdout, &*ended.stderr), (Some(code), "", ""), "{flags}");
         assert_eq!(world.nodes("/lock").await.len(), 1);

@@ -39,10 +39,7 @@ async fn the_exit_status_passes_through() {
 async fn a_command_that_cannot_run_has_the_shells_status() {
     let (world, plain) = (World::new().await, tempfile::NamedTempFile::new().unwrap());
     world.output("run /lock -- no-such-program").await.assert(127, "no-such-program");
-    Running::start(world.zklock("run /lock --").arg(plain.path()))
-        .end()
-        .await
-        .assert(126, "denied");
+    Running::start(world.zklock("run /lock --").arg(plain.path())).end().await.assert(126, "denied");
     assert!(world.nodes("/lock").await.is_empty());
 }
 
@@ -51,9 +48,8 @@ async fn signals_reach_the_command_which_keeps_the_lock_until_it_exits() {
     let world = World::new().await;
     for signal in [SIGHUP, SIGINT, SIGTERM, SIGUSR1] {
         let number = signal as i32;
-        let script = format!(
-            "trap 'echo caught; cat; exit 5' {number}; echo in; while :; do sleep 0.05; done"
-        );
+        let script =
+            format!("trap 'echo caught; cat; exit 5' {number}; echo in; while :; do sleep 0.05; done");
         let mut run = world.run("", &script);
         assert_eq!(run.line().await, "in");
         run.signal(signal);
@@ -130,8 +126,7 @@ async fn a_killed_watchdog_is_replaced() {
 async fn nothing_outlives_a_killed_zklock() {
     let world = World::new().await;
     // `timeout` founds a process group of its own.
-    let script =
-        "trap '' TERM HUP; sleep 600 & timeout 600 sh -c \"echo $$ $! \\$$; sleep 600\"; :";
+    let script = "trap '' TERM HUP; sleep 600 & timeout 600 sh -c \"echo $$ $! \\$$; sleep 600\"; :";
     let mut run = world.run("", script);
     let family = run.ids().await;
     assert_eq!(family.len(), 3);

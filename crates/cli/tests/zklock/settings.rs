@@ -15,17 +15,14 @@ async fn flags_override_the_environment_which_overrides_the_file() {
     let world = World::new().await;
     let under = |name| format!("{}/{name}", world.namespace);
     // As Notepad saves it.
-    let config =
-        file(format!("\u{feff}hosts = '{}'\r\nnamespace = '{}'\r\n", world.hosts, under("file")));
-    for (variable, flag, winner) in
-        [(false, false, "file"), (true, false, "variable"), (true, true, "flag")]
+    let config = file(format!("\u{feff}hosts = '{}'\r\nnamespace = '{}'\r\n", world.hosts, under("file")));
+    for (variable, flag, winner) in [(false, false, "file"), (true, false, "variable"), (true, true, "flag")]
     {
         let mut command = bare(ZKLOCK);
         command.env("ZKLOCK_CONFIG", config.path());
         command.envs(variable.then(|| ("ZOOKEEPER_NAMESPACE", under("variable"))));
         command.args(flag.then(|| format!("--namespace={}", under("flag"))));
-        let mut run =
-            Running::start(command.args(["run", "/lock", "--", "sh", "-c", "echo in; cat"]));
+        let mut run = Running::start(command.args(["run", "/lock", "--", "sh", "-c", "echo in; cat"]));
         assert_eq!(run.line().await, "in");
         assert_eq!(world.nodes(&format!("/{winner}/lock")).await.len(), 1, "{winner}");
         run.end().await.success();
@@ -57,8 +54,7 @@ async fn a_mistake_in_the_file_is_located_and_shows_no_password() {
 #[tokio::test]
 async fn a_mistake_whose_place_is_unknown_is_given_no_line() {
     let config = file("\n\nnamespce = 'a'");
-    let ended =
-        Running::start(bare(ZKLOCK).args(["status", "--config"]).arg(config.path())).end().await;
+    let ended = Running::start(bare(ZKLOCK).args(["status", "--config"]).arg(config.path())).end().await;
     ended.assert(78, "namespce");
     assert!(!ended.stderr.contains("line "), "{ended:?}");
 }

@@ -56,8 +56,7 @@ async fn a_semaphore_is_one_lock_with_each_process_once() {
     world.await_nodes("/lock/leases", 3).await;
     let second = world.run("--permits 2", "true");
     world.await_nodes("/lock/locks", 2).await;
-    let expected =
-        [("holds", &holders[0]), ("holds", &holders[1]), ("waits", &first), ("waits", &second)];
+    let expected = [("holds", &holders[0]), ("holds", &holders[1]), ("waits", &first), ("waits", &second)];
     let expected = expected.map(|(state, run)| format!("/lock permit {state} {}", run.id()));
     assert_eq!(table(&world, "/lock").await, expected);
 }
@@ -78,10 +77,7 @@ async fn text_from_other_processes_cannot_drive_the_terminal() {
     let id = "\x1b]0;title\x07\r\n\u{9b}2J";
     let mode = CreateMode::EphemeralSequential.with_parents();
     world.client.create("/a\u{202e}b/lock-", id.as_bytes(), mode).await.unwrap();
-    assert_eq!(
-        table(&world, "").await,
-        [r"/a\u{202e}b mutex holds \u{1b}]0;title\u{7}\r\n\u{9b}2J"]
-    );
+    assert_eq!(table(&world, "").await, [r"/a\u{202e}b mutex holds \u{1b}]0;title\u{7}\r\n\u{9b}2J"]);
     assert_eq!(json(&world).await[0]["holders"][0]["id"], id);
     for words in ["status --json", "run -v -w 3 /a\u{202e}b -- true", "revoke /a\u{202e}b"] {
         let ended = world.output(words).await;

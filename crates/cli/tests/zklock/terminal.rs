@@ -78,9 +78,7 @@ async fn the_command_reads_the_terminal_and_a_calling_script_gets_it_back() {
     let world = World::new().await;
     let mut shell = Shell::start(&world).await;
     for pipe in ["", "| cat"] {
-        shell
-            .run_echo(&format!("($ZKLOCK run /lock -- {ECHO} {pipe}; read x; echo then $x)"))
-            .await;
+        shell.run_echo(&format!("($ZKLOCK run /lock -- {ECHO} {pipe}; read x; echo then $x)")).await;
         shell.enter("one", "got one").await;
         shell.enter("\x04two", "then two").await;
         shell.expect(PROMPT).await;
@@ -146,8 +144,7 @@ async fn a_background_job_that_reads_stops_until_fg() {
 async fn a_job_that_lost_its_lock_while_suspended_never_runs_again() {
     let world = World::new().await;
     let mut shell = Shell::start(&world).await;
-    let script =
-        r#"'trap "echo WOKE | tr A-Z a-z" CONT TERM; echo "<$$>"; while :; do read x; done'"#;
+    let script = r#"'trap "echo WOKE | tr A-Z a-z" CONT TERM; echo "<$$>"; while :; do read x; done'"#;
     let line = format!("$ZKLOCK --session-timeout 6s run /lock -- sh -c {script}");
     let command = shell.run_echo(&line).await;
     shell.press(CTRL_Z, PROMPT).await;
@@ -162,8 +159,7 @@ async fn a_job_that_lost_its_lock_while_suspended_never_runs_again() {
 async fn a_loss_ends_the_jobs_of_an_interactive_shell_and_returns_the_terminal() {
     let world = World::new().await;
     let mut shell = Shell::start(&world).await;
-    let inner =
-        "PS1=inner: $ZKLOCK --session-timeout 8s run /lock -- bash --norc --noediting +o history";
+    let inner = "PS1=inner: $ZKLOCK --session-timeout 8s run /lock -- bash --norc --noediting +o history";
     shell.enter(&format!("({inner}; echo ended $?; read x; echo then $x)"), "inner:").await;
     let job = shell.run_echo(r#"sh -c 'trap "" TERM HUP; echo "<$$>"; exec sleep 600'"#).await;
     let node = world.nodes("/lock").await.remove(0);

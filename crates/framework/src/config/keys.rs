@@ -42,14 +42,9 @@ pub(super) const KEYS: &[Key] = &[
     key("tls.key_file", "TLS_KEY_FILE", |c, v| put(&mut tls(c).key_file, text(v))),
 ];
 
-const SCHEMES: &[(&str, AuthScheme)] =
-    &[("digest", AuthScheme::Digest), ("sasl", AuthScheme::Sasl)];
+const SCHEMES: &[(&str, AuthScheme)] = &[("digest", AuthScheme::Digest), ("sasl", AuthScheme::Sasl)];
 
-const fn key(
-    name: &'static str,
-    variable: &'static str,
-    set: fn(&mut Config, &str) -> Parsed<()>,
-) -> Key {
+const fn key(name: &'static str, variable: &'static str, set: fn(&mut Config, &str) -> Parsed<()>) -> Key {
     Key { name, variable, set }
 }
 

@@ -91,9 +91,7 @@ impl RetryConfig {
         let mut policy = match kind {
             Exponential => RetryPolicy::exponential_backoff(pause, retries),
             Fixed => RetryPolicy::fixed(pause, retries),
-            UntilElapsed => {
-                RetryPolicy::until_elapsed(pause, *required(&self.limit, "retry.limit")?)
-            }
+            UntilElapsed => RetryPolicy::until_elapsed(pause, *required(&self.limit, "retry.limit")?),
             Forever => RetryPolicy::forever(pause),
             Never => RetryPolicy::never(),
         };

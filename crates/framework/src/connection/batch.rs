@@ -36,18 +36,10 @@ impl Batcher {
     pub(super) async fn submit(&self, ops: Vec<Op>) -> Result<Vec<Outcome>> {
         let Some(path) = ops.last().map(|op| op.path.clone()) else { return Ok(Vec::new()) };
         let (reply, answer) = oneshot::channel();
-        self.queue
-            .lock()
-            .unwrap()
-            .as_mut()
-            .ok_or_else(|| unsent(&path))?
-            .push_back(Entry { ops, reply });
+        self.queue.lock().unwrap().as_mut().ok_or_else(|| unsent(&path))?.push_back(Entry { ops, reply });
         self.arrived.notify_one();
         answer.await.unwrap_or_else(|_| {
-            Err(Error::OutcomeUnknown {
-                path: path.local().into(),
-                cause: "the connection dropped".into(),
-            })
+            Err(Error::OutcomeUnknown { path: path.local().into(), cause: "the connection dropped".into() })
         })
     }
 

@@ -20,8 +20,7 @@ pub(super) fn now() -> Moment {
 
 #[cfg(not(unix))]
 pub(super) fn now() -> Moment {
-    static START: std::sync::LazyLock<std::time::Instant> =
-        std::sync::LazyLock::new(std::time::Instant::now);
+    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
     after(1, START.elapsed())
 }
 

@@ -47,8 +47,7 @@ pub(super) async fn dial(
                 }
             }
         }
-        let (all_refused, patience) =
-            (refused == hosts.len(), session_timeout + settings.connection_timeout);
+        let (all_refused, patience) = (refused == hosts.len(), session_timeout + settings.connection_timeout);
         if let Some(error) =
             settings.refusals.lock().unwrap().end_round(all_refused, Instant::now(), patience)
         {

@@ -38,8 +38,7 @@ pub(super) fn classify(error: zk::Error, path: &NodePath, effect: Effect) -> Err
         // for a close, `Custom` for a reset or a timeout, `UnexpectedError` for a wire that we dropped.
         _ => {
             let cause =
-                if matches!(error, E::UnexpectedError(_)) { E::ConnectionLoss } else { error }
-                    .to_string();
+                if matches!(error, E::UnexpectedError(_)) { E::ConnectionLoss } else { error }.to_string();
             match effect {
                 Effect::Read => Error::ConnectionLoss { path, cause },
                 Effect::Write => Error::OutcomeUnknown { path, cause },
@@ -55,14 +54,10 @@ mod tests {
     #[test]
     fn only_a_write_that_may_have_been_processed_is_in_doubt() {
         let classify = |error, effect| classify(error, &NodePath::top(), effect);
-        for error in [zk::Error::ConnectionLoss, zk::Error::SessionMoved, zk::Error::SessionExpired]
-        {
+        for error in [zk::Error::ConnectionLoss, zk::Error::SessionMoved, zk::Error::SessionExpired] {
             assert!(matches!(classify(error.clone(), Effect::Write), Error::OutcomeUnknown { .. }));
             assert!(matches!(classify(error, Effect::Read), Error::ConnectionLoss { .. }));
         }
-        assert!(matches!(
-            classify(zk::Error::Throttled, Effect::Write),
-            Error::ConnectionLoss { .. }
-        ));
+        assert!(matches!(classify(zk::Error::Throttled, Effect::Write), Error::ConnectionLoss { .. }));
     }
 }

@@ -50,11 +50,7 @@ impl Lease {
     /// Moves the end to `until`, unless the lease has ended.
     pub(super) fn extend(&self, until: Moment) -> bool {
         self.is_valid()
-            && self
-                .0
-                .until
-                .fetch_update(SeqCst, SeqCst, |old| (old != ENDED).then(|| old.max(until)))
-                .is_ok()
+            && self.0.until.fetch_update(SeqCst, SeqCst, |old| (old != ENDED).then(|| old.max(until))).is_ok()
     }
 
     pub(super) fn remaining(&self) -> Option<Duration> {

@@ -43,11 +43,7 @@ impl Link {
     /// The crate fails the requests in flight a moment before the supervisor can cut the link. Their
     /// retries must not be spent on it.
     pub(super) fn is_up(&self) -> bool {
-        self.client
-            .read()
-            .unwrap()
-            .as_ref()
-            .is_some_and(|zk| zk.state() == zk::SessionState::SyncConnected)
+        self.client.read().unwrap().as_ref().is_some_and(|zk| zk.state() == zk::SessionState::SyncConnected)
     }
 
     /// Calls `f` unless the link is cut, and keeps it from being cut meanwhile.
@@ -110,11 +106,9 @@ impl Link {
         let acl = self.settings.acl.choose(path)?;
         check_size(path, path.full().len() + data.len() + extra_bytes(&acl))?;
         let options = &mode.options(zk::Acls::new(&acl));
-        let (stat, number) = self
-            .write(path, |zk| async move { zk.create(path.full(), data, options).await })
-            .await?;
-        let number =
-            if mode.is_sequential() { format!("{:010}", number.into_i64()) } else { String::new() };
+        let (stat, number) =
+            self.write(path, |zk| async move { zk.create(path.full(), data, options).await }).await?;
+        let number = if mode.is_sequential() { format!("{:010}", number.into_i64()) } else { String::new() };
         Ok((path.with_full([path.full(), &number].concat()), stat))
     }
 
@@ -133,9 +127,7 @@ impl Link {
                     }
                     Action::Set(data, version) => multi.add_set_data(path.full(), data, *version),
                     Action::Delete(version) => multi.add_delete(path.full(), *version),
-                    Action::Check(version) => {
-                        multi.add_check_version(path.full(), version.unwrap_or(-1))
-                    }
+                    Action::Check(version) => multi.add_check_version(path.full(), version.unwrap_or(-1)),
                 }?;
             }
             multi.commit().await.map_err(|error| {
@@ -146,11 +138,9 @@ impl Link {
             })
         });
         match commit.await {
-            Ok(results) => Ok(results
-                .into_iter()
-                .zip(ops)
-                .map(|(result, op)| Outcome::new(result, op))
-                .collect()),
+            Ok(results) => {
+                Ok(results.into_iter().zip(ops).map(|(result, op)| Outcome::new(result, op)).collect())
+            }
             Err(error) => Err(failed.unwrap_or(error)),
         }
     }

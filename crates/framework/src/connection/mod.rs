@@ -55,8 +55,7 @@ struct Status {
 
 impl Connection {
     pub(crate) fn start(settings: Arc<Settings>) -> Arc<Self> {
-        let status =
-            Status { state: ConnectionState::Connecting, link: None, subscribers: Vec::new() };
+        let status = Status { state: ConnectionState::Connecting, link: None, subscribers: Vec::new() };
         let connection = Arc::new(Self {
             settings,
             closing: Signal::default(),
@@ -101,11 +100,7 @@ impl Connection {
     }
 
     /// Waits for a link: of `session` if one is given, or else of any.
-    pub(crate) async fn next_link(
-        &self,
-        session: Option<&Vitals>,
-        path: &str,
-    ) -> Result<Arc<Link>> {
+    pub(crate) async fn next_link(&self, session: Option<&Vitals>, path: &str) -> Result<Arc<Link>> {
         let mut status = self.status.subscribe();
         loop {
             {
@@ -143,9 +138,9 @@ impl Connection {
             status.link = link;
             if std::mem::replace(&mut status.state, state) != state {
                 crate::observe::state_changed(state);
-                status.subscribers.retain(|subscriber| {
-                    subscriber.send(state).is_ok() && state != ConnectionState::Closed
-                });
+                status
+                    .subscribers
+                    .retain(|subscriber| subscriber.send(state).is_ok() && state != ConnectionState::Closed);
             }
         });
         if !state.is_connected() {

@@ -40,12 +40,7 @@ impl Refusals {
 
     /// Ends a round in which no server accepted. Gives the error to stop with, if it is time to stop:
     /// at once for a client that was never accepted, and after `patience` for one that was.
-    pub(super) fn end_round(
-        &mut self,
-        all_refused: bool,
-        now: Instant,
-        patience: Duration,
-    ) -> Option<Error> {
+    pub(super) fn end_round(&mut self, all_refused: bool, now: Instant, patience: Duration) -> Option<Error> {
         self.unanimous_since = all_refused.then(|| self.unanimous_since.unwrap_or(now));
         let lasted = now.duration_since(self.unanimous_since?);
         self.latest.clone().filter(|_| !self.was_accepted || lasted >= patience)

@@ -47,8 +47,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
         if let Some(old) = abandoned.take() {
             timeout(old.grace(), hang_up(settings, &old, None)).await;
         }
-        let session =
-            Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
+        let session = Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
         let mut line = Some(Line::new(connection, &session, wire, client));
         let ending = tokio::select! {
             // After a long pause the clock is read first, before anything is sent on a stale session.
@@ -64,11 +63,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
             Ending::Closed => {
                 connection.publish(ConnectionState::Closed, None);
                 let limit = settings.connection_timeout.min(session.grace());
-                timeout(
-                    limit,
-                    hang_up(settings, &session, line.and_then(|mut line| line.wire.take())),
-                )
-                .await;
+                timeout(limit, hang_up(settings, &session, line.and_then(|mut line| line.wire.take()))).await;
                 return Ok(());
             }
             Ending::Expired | Ending::Abandoned => {
@@ -129,10 +124,8 @@ async fn stay_connected(
                 // A server that we have moved to may lag, and a write that we sent through the last one
                 // may yet commit. Once a write of ours has passed through it, neither is so.
                 if is_new || link.patiently(link.prove()).await {
-                    connection.publish(
-                        state.take().unwrap_or(ConnectionState::Reconnected),
-                        Some(link.clone()),
-                    );
+                    connection
+                        .publish(state.take().unwrap_or(ConnectionState::Reconnected), Some(link.clone()));
                     link.serve().await;
                 }
             };

@@ -76,9 +76,8 @@ impl Vitals {
 
     /// The lease, if less than `age` of it has been used up.
     pub(crate) fn lease_younger_than(&self, age: Duration) -> Option<Lease> {
-        self.lease().filter(|lease| {
-            lease.remaining().is_some_and(|left| left + age > lease_length(self.timeout))
-        })
+        self.lease()
+            .filter(|lease| lease.remaining().is_some_and(|left| left + age > lease_length(self.timeout)))
     }
 
     pub(super) fn lease(&self) -> Option<Lease> {

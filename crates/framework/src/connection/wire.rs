@@ -75,8 +75,7 @@ impl Wire {
                 return Err(Break::Dropped);
             }
         };
-        let mut wire =
-            Self { dialed, handshake: Duration::ZERO, driver, state: client.state_watcher() };
+        let mut wire = Self { dialed, handshake: Duration::ZERO, driver, state: client.state_watcher() };
         if settings.credentials.as_ref().is_some_and(|ours| ours.scheme == AuthScheme::Sasl) {
             wire.check_identity(&client, host).await?;
         }
@@ -136,9 +135,7 @@ async fn quietly<T>(future: impl Future<Output = T>) -> T {
 fn prepare(settings: &Settings, host: &Host, session: Option<&Vitals>) -> (zk::Connector, String) {
     let mut connector = zk::Client::connector().with_fail_eagerly();
     connector = match session {
-        Some(session) => {
-            connector.with_session(session.info.clone()).with_session_timeout(session.timeout)
-        }
+        Some(session) => connector.with_session(session.info.clone()).with_session_timeout(session.timeout),
         None => connector.with_session_timeout(settings.session_timeout),
     };
     if let Some(credentials) = &settings.credentials {

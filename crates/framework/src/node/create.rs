@@ -57,10 +57,7 @@ impl CreateMode {
     }
 
     pub(crate) fn is_sequential(self) -> bool {
-        matches!(
-            self,
-            Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_)
-        )
+        matches!(self, Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_))
     }
 
     pub(crate) fn options(self, acls: zk::Acls<'_>) -> zk::CreateOptions<'_> {
@@ -97,12 +94,7 @@ impl Client {
     /// [`Error::NodeExists`], [`Error::NoNode`] for a missing parent, and [`Error::TooLarge`].
     /// After a lost reply, [`Error::OutcomeUnknown`] if the node is sequential or turns out to exist,
     /// unless it is [`protected`](CreateOptions::protected).
-    pub async fn create(
-        &self,
-        path: &str,
-        data: &[u8],
-        options: impl Into<CreateOptions>,
-    ) -> Result<String> {
+    pub async fn create(&self, path: &str, data: &[u8], options: impl Into<CreateOptions>) -> Result<String> {
         let CreateOptions { mode, parents, protected } = options.into();
         let path = &self.resolve_new(path, mode)?;
         check_size(path, path.full().len() + data.len())?;
@@ -115,9 +107,7 @@ impl Client {
             };
             match (result, parents) {
                 // The server may reap a container between two requests, so this can take several rounds.
-                (Err(Error::NoNode { .. }), Some(parents)) => {
-                    self.make_path(&path.parent(), parents).await?
-                }
+                (Err(Error::NoNode { .. }), Some(parents)) => self.make_path(&path.parent(), parents).await?,
                 (Err(Error::NoNode { .. }), None) if std::mem::take(&mut may_lack_root) => {
                     self.make_root(path).await?
                 }
@@ -141,22 +131,14 @@ impl Client {
         match path.strip_suffix('/') {
             // The number alone will be the name.
             Some("") if mode.is_sequential() => Ok(self.resolve("/")?.child("")),
-            Some(parent) if mode.is_sequential() && parent != "/" => {
-                Ok(self.resolve(parent)?.child(""))
-            }
+            Some(parent) if mode.is_sequential() && parent != "/" => Ok(self.resolve(parent)?.child("")),
             Some("") => Err(Error::NodeExists { path: path.into() }),
             _ => self.resolve(path),
         }
     }
 
-    async fn create_once(
-        &self,
-        path: &NodePath,
-        data: &[u8],
-        mode: CreateMode,
-    ) -> Result<NodePath> {
-        let unanswered =
-            if mode.is_sequential() { Unanswered::Report } else { Unanswered::Resolve };
+    async fn create_once(&self, path: &NodePath, data: &[u8], mode: CreateMode) -> Result<NodePath> {
+        let unanswered = if mode.is_sequential() { Unanswered::Report } else { Unanswered::Resolve };
         let request = |link: Arc<Link>, in_doubt| async move {
             match link.create(path, data, mode).await {
                 Err(Error::NodeExists { .. }) if in_doubt => Ok(None),

@@ -121,11 +121,10 @@ impl Link {
             };
             let mut branches = Vec::new();
             for siblings in children.chunks(SIBLINGS_IN_FLIGHT) {
-                for (result, child) in
-                    join_all(siblings.iter().map(|child| self.delete(child, None)))
-                        .await
-                        .into_iter()
-                        .zip(siblings)
+                for (result, child) in join_all(siblings.iter().map(|child| self.delete(child, None)))
+                    .await
+                    .into_iter()
+                    .zip(siblings)
                 {
                     match result {
                         Ok(()) | Err(Error::NoNode { .. }) => {}

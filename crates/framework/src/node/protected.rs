@@ -36,10 +36,7 @@ impl Protected {
     }
 
     /// Runs `create`, which gives the node's path and creation zxid, until the node exists exactly once.
-    pub(crate) async fn create_with<F>(
-        &self,
-        create: impl Fn(Arc<Link>) -> F,
-    ) -> Result<(NodePath, i64)>
+    pub(crate) async fn create_with<F>(&self, create: impl Fn(Arc<Link>) -> F) -> Result<(NodePath, i64)>
     where
         F: Future<Output = Result<(NodePath, i64)>>,
     {

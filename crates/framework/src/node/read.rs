@@ -47,10 +47,7 @@ impl Client {
         self.get_resolved(&self.resolve_all(paths)?).await
     }
 
-    pub(crate) async fn get_resolved(
-        &self,
-        paths: &[NodePath],
-    ) -> Result<Vec<Result<(Vec<u8>, Stat)>>> {
+    pub(crate) async fn get_resolved(&self, paths: &[NodePath]) -> Result<Vec<Result<(Vec<u8>, Stat)>>> {
         let pick = |result| match result {
             MultiReadResult::Data { data, stat } => Ok((data, stat)),
             other => Err(other),
@@ -64,21 +61,14 @@ impl Client {
             MultiReadResult::Children { children } => Ok(children),
             other => Err(other),
         };
-        self.read_many(
-            &self.resolve_all(paths)?,
-            |reader, path| reader.add_get_children(path),
-            pick,
-        )
-        .await
+        self.read_many(&self.resolve_all(paths)?, |reader, path| reader.add_get_children(path), pick).await
     }
 
     /// Lets our server catch up with the leader, so that the next read sees what others had written.
     pub async fn sync(&self) -> Result<()> {
         let path = &NodePath::top();
-        self.read(path, |link| async move {
-            link.read(path, |zk| async move { zk.sync("/").await }).await
-        })
-        .await
+        self.read(path, |link| async move { link.read(path, |zk| async move { zk.sync("/").await }).await })
+            .await
     }
 
     fn resolve_all(&self, paths: &[String]) -> Result<Vec<NodePath>> {
@@ -105,19 +95,14 @@ impl Client {
         }
         let results: Vec<_> = stream::iter(reads).buffered(CHUNKS_IN_FLIGHT).try_concat().await?;
         let results = results.into_iter().zip(paths);
-        Ok(results
-            .map(|(result, path)| pick(result).map_err(|other| refusal(&other, path)))
-            .collect())
+        Ok(results.map(|(result, path)| pick(result).map_err(|other| refusal(&other, path))).collect())
     }
 }
 
 fn refusal(result: &MultiReadResult, path: &NodePath) -> Error {
     match result {
         MultiReadResult::Error { err } => Link::verdict(err.clone(), path),
-        _ => Error::Refused {
-            path: path.local().into(),
-            cause: "it answered another question".into(),
-        },
+        _ => Error::Refused { path: path.local().into(), cause: "it answered another question".into() },
     }
 }
 

@@ -45,10 +45,7 @@ impl Client {
             Unanswered::Report
         };
         let request = |link: Arc<Link>, in_doubt| async move {
-            match link
-                .write(path, |zk| async move { zk.set_data(path.full(), data, version).await })
-                .await
-            {
+            match link.write(path, |zk| async move { zk.set_data(path.full(), data, version).await }).await {
                 Err(Error::BadVersion { .. } | Error::NoNode { .. }) if in_doubt => Ok(None),
                 result => result.map(Some),
             }

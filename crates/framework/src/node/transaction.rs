@@ -126,9 +126,7 @@ impl Outcome {
     pub(crate) fn new(result: MultiWriteResult, op: &Op) -> Self {
         match result {
             // The stat that comes with it is left out: servers before 3.8.2 do not fill it in.
-            MultiWriteResult::Create { path, .. } => {
-                Self::Created(op.path.with_full(path).local().into())
-            }
+            MultiWriteResult::Create { path, .. } => Self::Created(op.path.with_full(path).local().into()),
             MultiWriteResult::SetData { stat } => Self::Set(stat),
             MultiWriteResult::Delete => Self::Deleted,
             _ => Self::Checked,
@@ -152,10 +150,8 @@ impl Client {
         guards: &[&Ephemeral],
         transaction: Transaction,
     ) -> Result<Option<Vec<Outcome>>> {
-        let mut ops: Vec<_> = guards
-            .iter()
-            .map(|guard| Op { path: guard.node.clone(), action: Action::Check(None) })
-            .collect();
+        let mut ops: Vec<_> =
+            guards.iter().map(|guard| Op { path: guard.node.clone(), action: Action::Check(None) }).collect();
         for (path, action) in transaction.0 {
             let path = match action {
                 Action::Create(_, mode) => self.resolve_new(&path, mode),

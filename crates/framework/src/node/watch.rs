@@ -66,9 +66,8 @@ impl Client {
     pub async fn get_and_watch(&self, path: &str) -> Result<(Vec<u8>, Stat, Watch)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
-            let (data, stat, watcher) = link
-                .read(path, |zk| async move { zk.get_and_watch_data(path.full()).await })
-                .await?;
+            let (data, stat, watcher) =
+                link.read(path, |zk| async move { zk.get_and_watch_data(path.full()).await }).await?;
             Ok((data, stat, Watch::new(link, path, watcher)))
         })
         .await
@@ -78,9 +77,8 @@ impl Client {
     pub async fn exists_and_watch(&self, path: &str) -> Result<(Option<Stat>, Watch)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
-            let (stat, watcher) = link
-                .read(path, |zk| async move { zk.check_and_watch_stat(path.full()).await })
-                .await?;
+            let (stat, watcher) =
+                link.read(path, |zk| async move { zk.check_and_watch_stat(path.full()).await }).await?;
             Ok((stat, Watch::new(link, path, watcher)))
         })
         .await
@@ -90,9 +88,8 @@ impl Client {
     pub async fn children_and_watch(&self, path: &str) -> Result<(Vec<String>, Watch)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
-            let (names, watcher) = link
-                .read(path, |zk| async move { zk.list_and_watch_children(path.full()).await })
-                .await?;
+            let (names, watcher) =
+                link.read(path, |zk| async move { zk.list_and_watch_children(path.full()).await }).await?;
             Ok((names, Watch::new(link, path, watcher)))
         })
         .await
@@ -107,14 +104,8 @@ impl Client {
         let client = &self.observer(path.local())?;
         let request = |link: Arc<Link>| async move {
             let mode = zk::AddWatchMode::PersistentRecursive;
-            let watcher =
-                link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
-            Ok(TreeWatch {
-                client: client.clone(),
-                link,
-                path: path.clone(),
-                watcher: Some(watcher),
-            })
+            let watcher = link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
+            Ok(TreeWatch { client: client.clone(), link, path: path.clone(), watcher: Some(watcher) })
         };
         client.read(path, request).await
     }
@@ -156,8 +147,7 @@ impl TreeWatch {
         let Some(watcher) = &mut self.watcher else { return interrupted(&self.path) };
         let event = {
             let mut changed = pin!(watcher.changed());
-            std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx))
-                .await
+            std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx)).await
         };
         if event.kind == EventKind::Interrupted {
             self.watcher = None;
@@ -173,12 +163,7 @@ impl TreeWatch {
 
 /// The crate's watchers panic if they are polled once their wire is gone, so the link is held up meanwhile.
 /// The wire's going wakes them.
-fn poll_event<F>(
-    link: &Link,
-    path: &NodePath,
-    watcher: Pin<&mut F>,
-    cx: &mut Context<'_>,
-) -> Poll<Event>
+fn poll_event<F>(link: &Link, path: &NodePath, watcher: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<Event>
 where
     F: Future<Output = zk::WatchedEvent> + ?Sized,
 {

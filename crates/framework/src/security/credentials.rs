@@ -41,11 +41,7 @@ impl Credentials {
         Self::new(AuthScheme::Sasl, user, password)
     }
 
-    pub(crate) fn new(
-        scheme: AuthScheme,
-        user: impl Into<String>,
-        password: impl Into<Secret>,
-    ) -> Self {
+    pub(crate) fn new(scheme: AuthScheme, user: impl Into<String>, password: impl Into<Secret>) -> Self {
         Self { scheme, user: user.into(), password: password.into() }
     }
 
@@ -70,8 +66,7 @@ impl Credentials {
         let (user, password) = (&self.user, self.password.expose());
         #[cfg(feature = "sasl")]
         if self.scheme == AuthScheme::Sasl {
-            return connector
-                .with_sasl(zk::SaslOptions::digest_md5(user.clone(), password.to_owned()));
+            return connector.with_sasl(zk::SaslOptions::digest_md5(user.clone(), password.to_owned()));
         }
         connector.with_auth("digest", format!("{user}:{password}").as_bytes())
     }

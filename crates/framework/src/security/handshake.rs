@@ -139,11 +139,7 @@ fn load(tls: &Tls) -> Result<Loaded> {
         .with_client_auth_cert(chain, private_key)
         .map_err(|error| invalid(KEY, format!("it does not go with the certificate: {error}")))?;
     let theirs = theirs.with_pem_identity(cert.expose(), key.expose());
-    Ok(Loaded {
-        theirs: theirs.map_err(|_| no_certificate())?,
-        ours: ours.into(),
-        pem: (ca, Some(cert)),
-    })
+    Ok(Loaded { theirs: theirs.map_err(|_| no_certificate())?, ours: ours.into(), pem: (ca, Some(cert)) })
 }
 
 /// The process's provider. `zookeeper-client` asks rustls for it too, which panics if none was chosen and

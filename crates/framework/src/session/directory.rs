@@ -59,16 +59,11 @@ impl Directory {
         let guess = &self.client.connection().directories_are_new;
         let is_first_use = !self.used.swap(true, Relaxed);
         let protected = Protected::new(session, &self.path, name);
-        let mut missing =
-            self.levels().take(usize::from(is_first_use && guess.load(Relaxed))).count();
+        let mut missing = self.levels().take(usize::from(is_first_use && guess.load(Relaxed))).count();
         loop {
             let result = match missing {
                 0 => protected.create(data, CreateMode::EphemeralSequential).await,
-                _ => {
-                    protected
-                        .create_with(|link| self.make(link, missing, &protected.prefix, data))
-                        .await
-                }
+                _ => protected.create_with(|link| self.make(link, missing, &protected.prefix, data)).await,
             };
             match result {
                 Ok(created) => {
@@ -76,11 +71,8 @@ impl Directory {
                         guess.store(missing > 0, Relaxed);
                     }
                     if missing > 0 {
-                        *self.made.lock().unwrap() = Some(Made {
-                            path: self.path.clone(),
-                            levels: missing,
-                            zxid: created.1,
-                        });
+                        *self.made.lock().unwrap() =
+                            Some(Made { path: self.path.clone(), levels: missing, zxid: created.1 });
                     }
                     return Ok(Ephemeral::new(session, protected, created));
                 }
@@ -121,10 +113,9 @@ impl Directory {
             [.., Outcome::Set(stat), Outcome::Created(node)] => {
                 Ok((self.path.child(crate::path::split(node).1), stat.mzxid))
             }
-            _ => Err(Error::Refused {
-                path: self.path().into(),
-                cause: "it answered another question".into(),
-            }),
+            _ => {
+                Err(Error::Refused { path: self.path().into(), cause: "it answered another question".into() })
+            }
         }
     }
 

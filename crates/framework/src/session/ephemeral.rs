@@ -20,11 +20,7 @@ pub struct Ephemeral {
 }
 
 impl Ephemeral {
-    pub(super) fn new(
-        session: &Session,
-        mut protected: Protected,
-        (node, zxid): (NodePath, i64),
-    ) -> Self {
+    pub(super) fn new(session: &Session, mut protected: Protected, (node, zxid): (NodePath, i64)) -> Self {
         protected.disarm();
         Self { session: session.clone(), node, zxid, deleted: AtomicBool::new(false) }
     }
@@ -55,10 +51,8 @@ impl Ephemeral {
         let prefix = &protected.prefix;
         let create = |link: Arc<Link>| async move {
             let check = Op { path: self.node.clone(), action: Action::Check(None) };
-            let create = Op {
-                path: prefix.clone(),
-                action: Action::Create(data.into(), CreateMode::Ephemeral),
-            };
+            let create =
+                Op { path: prefix.clone(), action: Action::Create(data.into(), CreateMode::Ephemeral) };
             link.commit(&[&check, &create]).await.map(|_| (prefix.clone(), self.zxid))
         };
         match protected.create_with(create).await {
@@ -82,10 +76,7 @@ impl Ephemeral {
 async fn delete(session: &Session, node: &NodePath) -> Result<bool> {
     // The name is ours alone, so deleting it twice can harm nobody.
     let request = |link: Arc<Link>, in_doubt| async move {
-        match link
-            .commit_in_batch(vec![Op { path: node.clone(), action: Action::Delete(None) }])
-            .await
-        {
+        match link.commit_in_batch(vec![Op { path: node.clone(), action: Action::Delete(None) }]).await {
             Err(Error::NoNode { .. }) => Ok(in_doubt),
             result => result.map(|_| true),
         }

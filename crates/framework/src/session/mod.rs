@@ -82,9 +82,11 @@ impl Session {
             return Ok(lease);
         }
         while !self.connection().closing.is_raised() {
-            Box::pin(self.retry("/", Unanswered::Resolve, |link: Arc<Link>, _| async move {
-                link.prove().await
-            }))
+            Box::pin(self.retry(
+                "/",
+                Unanswered::Resolve,
+                |link: Arc<Link>, _| async move { link.prove().await },
+            ))
             .await?;
             // Slow servers must not keep us out for ever, but just after a long pause a write is worth little.
             match self.vitals.lease_younger_than(timeout / 3) {

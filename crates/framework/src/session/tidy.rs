@@ -43,17 +43,12 @@ async fn tidy(client: &Client, mut untidy: Vec<Made>) -> Result<()> {
         let paths: Vec<_> = untidy.iter().map(|made| made.path.clone()).collect();
         let reads = untidy.into_iter().zip(client.get_resolved(&paths).await?);
         let idle = reads.filter_map(|(made, read)| {
-            read.is_ok_and(|(_, stat)| stat.czxid == made.zxid && stat.num_children == 0)
-                .then_some(made)
+            read.is_ok_and(|(_, stat)| stat.czxid == made.zxid && stat.num_children == 0).then_some(made)
         });
         let link = &link;
         let parents = join_all(idle.map(|Made { path, levels, zxid }| async move {
-            let parent =
-                (levels > 1).then(|| Made { path: path.parent(), levels: levels - 1, zxid });
-            link.commit_in_batch(vec![Op { path, action: Action::Delete(Some(OURS)) }])
-                .await
-                .ok()
-                .and(parent)
+            let parent = (levels > 1).then(|| Made { path: path.parent(), levels: levels - 1, zxid });
+            link.commit_in_batch(vec![Op { path, action: Action::Delete(Some(OURS)) }]).await.ok().and(parent)
         }));
         untidy = parents.await.into_iter().flatten().collect();
     }

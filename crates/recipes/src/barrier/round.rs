@@ -49,11 +49,7 @@ pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
 }
 
 /// Creates `ready`, unless one of the `counted` members has given up since the listing.
-async fn try_to_open(
-    client: &Client,
-    barrier: &str,
-    counted: impl Iterator<Item = &String>,
-) -> Result<()> {
+async fn try_to_open(client: &Client, barrier: &str, counted: impl Iterator<Item = &String>) -> Result<()> {
     let open = counted
         .fold(Transaction::new(), |open, name| open.check_exists(&path::join(barrier, name)))
         .create(&path::join(barrier, READY), &[], CreateMode::Persistent);

@@ -77,9 +77,7 @@ impl DistributedBarrier {
         let Some(first) = self.creation().await? else { return Ok(()) };
         loop {
             let (stat, changed) = self.client.exists_and_watch(&self.path).await?;
-            if stat.is_none_or(|stat| stat.czxid != first)
-                || changed.await.kind == EventKind::Deleted
-            {
+            if stat.is_none_or(|stat| stat.czxid != first) || changed.await.kind == EventKind::Deleted {
                 return Ok(());
             }
         }

@@ -71,8 +71,7 @@ impl Cache {
         path::validate(path)?;
         let mirror = Arc::new(Mirror::new(path));
         let (sender, progress) = watch::channel(None);
-        let follower =
-            Follower { client: client.clone(), mirror: mirror.clone(), progress: sender };
+        let follower = Follower { client: client.clone(), mirror: mirror.clone(), progress: sender };
         Ok(Self { mirror, progress, _follower: Arc::new(background::spawn(follower.run(reach))) })
     }
 

@@ -122,10 +122,7 @@ impl Snapshot {
         self.pick(|record, root| Some(record.path(root)))
     }
 
-    fn pick<T>(
-        self,
-        pick: impl Fn(Record<'_>, &str) -> Option<T>,
-    ) -> impl DoubleEndedIterator<Item = T> {
+    fn pick<T>(self, pick: impl Fn(Record<'_>, &str) -> Option<T>) -> impl DoubleEndedIterator<Item = T> {
         let Self { root, prefix, pages } = self;
         pages.into_iter().flat_map(move |page| {
             let records = Record::all_in(&page).filter(|record| record.key.starts_with(&prefix));

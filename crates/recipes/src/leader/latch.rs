@@ -59,9 +59,8 @@ impl LeaderLatch {
     /// The candidacy has ended, with [`Error::Closed`] or a refusal such as [`Error::NoAuth`].
     pub async fn await_leadership(&self) -> Result<Hold> {
         let mut term = self.term.clone();
-        let decided = term.wait_for(|term| {
-            term.as_ref().is_some_and(|term| term.as_ref().map_or(true, Hold::is_held))
-        });
+        let decided =
+            term.wait_for(|term| term.as_ref().is_some_and(|term| term.as_ref().map_or(true, Hold::is_held)));
         let decided = decided.await.ok().and_then(|term| term.clone());
         decided.unwrap_or_else(|| Err(Error::Closed { path: self.path().into() }))
     }

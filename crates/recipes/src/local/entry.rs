@@ -90,9 +90,7 @@ impl Part {
             }
         };
         let Patience::Until(deadline) = request.patience else { return wait.await };
-        Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait))
-            .await
-            .unwrap_or(Ok(None))
+        Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait)).await.unwrap_or(Ok(None))
     }
 
     async fn wait<'a>(&'a self, mut asked: Asked<'a>, request: &Request) -> Result<Option<Entry>> {
@@ -107,9 +105,7 @@ impl Part {
                         return Ok(None);
                     }
                     // If it was lost while this task was not running, it was never ours. Ask again.
-                    if let Some(entry) =
-                        Asker::current(|asker| pending.accept(request.key, asker)).await
-                    {
+                    if let Some(entry) = Asker::current(|asker| pending.accept(request.key, asker)).await {
                         break entry;
                     }
                 }
@@ -134,9 +130,7 @@ impl Part {
                     Reentry::Crowded(index) => {
                         let tenure = &mut seating.tenures[index];
                         tenure.is_crowded = true;
-                        Asked::Crowded(
-                            tenure.grant.clone().or_lost(self.gate.frame_ended.notified()).boxed(),
-                        )
+                        Asked::Crowded(tenure.grant.clone().or_lost(self.gate.frame_ended.notified()).boxed())
                     }
                     Reentry::Downgrade(writer) => self.queue(seating, asker, patient, Some(writer)),
                     Reentry::Closed => self.queue(seating, asker, patient, None),

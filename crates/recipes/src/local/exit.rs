@@ -59,8 +59,7 @@ impl Gate {
     /// that reaches the owner, which must not acquire afresh before it has.
     pub(crate) fn exit(self: &Arc<Self>, entry: &Entry, tells: bool) -> Result<Option<Departure>> {
         self.with(|seating| {
-            match seating.tenures.iter().position(|tenure| Arc::ptr_eq(&tenure.grant, &entry.grant))
-            {
+            match seating.tenures.iter().position(|tenure| Arc::ptr_eq(&tenure.grant, &entry.grant)) {
                 Some(index) => self.pop(seating, index, entry.frame, tells),
                 None => Ok(None),
             }
@@ -68,13 +67,7 @@ impl Gate {
     }
 
     #[inline]
-    fn pop(
-        &self,
-        seating: &mut Seating,
-        index: usize,
-        frame: u64,
-        tells: bool,
-    ) -> Result<Option<Departure>> {
+    fn pop(&self, seating: &mut Seating, index: usize, frame: u64, tells: bool) -> Result<Option<Departure>> {
         let tenure = &mut seating.tenures[index];
         let held = tenure.grant.check();
         tenure.is_told |= tells && held.is_err();

@@ -51,8 +51,7 @@ impl Part {
     pub(crate) fn new(client: &Client, path: &str, mode: Mode) -> Result<Self> {
         path::validate(path)?;
         let data = participant::this_process();
-        let terms =
-            Terms { client: client.clone(), path: path.into(), mode, slice: DEFAULT_SLICE, data };
+        let terms = Terms { client: client.clone(), path: path.into(), mode, slice: DEFAULT_SLICE, data };
         Ok(Self { gate: Gate::open(&terms)?, terms: Arc::new(terms) })
     }
 
@@ -79,8 +78,7 @@ impl Part {
     }
 
     fn find_holder<T>(&self, f: impl FnMut(&Tenure) -> Option<T>) -> Option<T> {
-        let holds =
-            |tenure: &&Tenure| tenure.grant.terms.mode == self.terms.mode && tenure.grant.is_held();
+        let holds = |tenure: &&Tenure| tenure.grant.terms.mode == self.terms.mode && tenure.grant.is_held();
         self.gate.with(|seating| seating.tenures.iter().rev().filter(holds).find_map(f))
     }
 }

@@ -59,10 +59,7 @@ pub(super) fn last_id() -> u64 {
 
 impl Scope {
     /// Runs `body` inside the scope `id`, and inside the scopes that are running now.
-    pub(crate) fn run<F: Future>(
-        id: u64,
-        mut body: Pin<&mut F>,
-    ) -> impl Future<Output = F::Output> {
+    pub(crate) fn run<F: Future>(id: u64, mut body: Pin<&mut F>) -> impl Future<Output = F::Output> {
         let mut scope = Asker::unpolled(|asker| Self {
             task: asker.task,
             poller: Cell::new(None),
@@ -93,8 +90,7 @@ impl Asker<'_> {
         thread_local!(static THREAD: ThreadId = std::thread::current().id());
         let id = tokio::task::try_id();
         let in_scope = SCOPE.try_with(|scope| {
-            (scope.poller.get() == id)
-                .then(|| f(&Asker { task: scope.task, waker, scopes: &scope.ids }))
+            (scope.poller.get() == id).then(|| f(&Asker { task: scope.task, waker, scopes: &scope.ids }))
         });
         in_scope.ok().flatten().unwrap_or_else(|| {
             let task = id.map_or_else(|| Task::Thread(THREAD.with(|id| *id)), Task::Tokio);

@@ -33,11 +33,7 @@ impl Part {
     #[inline]
     fn in_open_tenure<T>(&self, asker: &Asker<'_>, f: impl FnOnce(&mut Tenure) -> T) -> Option<T> {
         self.gate.with(|seating| {
-            seating
-                .tenures
-                .last_mut()
-                .filter(|tenure| tenure.is_open_to(self.terms.mode, asker))
-                .map(f)
+            seating.tenures.last_mut().filter(|tenure| tenure.is_open_to(self.terms.mode, asker)).map(f)
         })
     }
 

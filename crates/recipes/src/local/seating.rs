@@ -73,9 +73,7 @@ impl Seating {
             *occupants -= 1;
         }
         self.settle();
-        self.seat(seat)
-            .filter(|seat| matches!(seat.phase, Phase::Closing))
-            .map(|seat| seat.orders.clone())
+        self.seat(seat).filter(|seat| matches!(seat.phase, Phase::Closing)).map(|seat| seat.orders.clone())
     }
 
     /// The seat's turn has come. If nobody wants it any more, it has been told to quit.
@@ -84,8 +82,7 @@ impl Seating {
         let seat = &mut self.seats[index];
         let Phase::Bidding(waiter) = &mut seat.phase else { return };
         let waiter = waiter.take().or_else(|| self.line.pop_first().map(|(_, head)| head));
-        seat.phase =
-            Phase::Open { claim, since: Instant::now(), occupants: 0, may_pass: seat.is_shared };
+        seat.phase = Phase::Open { claim, since: Instant::now(), occupants: 0, may_pass: seat.is_shared };
         if let Some(waiter) = waiter {
             self.grant(index, waiter);
         }
@@ -95,9 +92,7 @@ impl Seating {
     /// Gives up on a seat, whoever is in it, and returns the waiter that it was bidding for.
     pub(super) fn close(&mut self, id: u64) -> Option<Waiter> {
         let waiter = match self.seat(id)?.close() {
-            Phase::Bidding(waiter) => {
-                waiter.or_else(|| self.line.pop_first().map(|(_, head)| head))
-            }
+            Phase::Bidding(waiter) => waiter.or_else(|| self.line.pop_first().map(|(_, head)| head)),
             _ => None,
         };
         self.settle();
@@ -132,8 +127,7 @@ impl Seating {
             _ => None,
         });
         let waiters = self.line.values().chain(bidders);
-        let mut seated =
-            self.tenures.iter().filter(|tenure| tenure.seat == seat && !tenure.is_owned());
+        let mut seated = self.tenures.iter().filter(|tenure| tenure.seat == seat && !tenure.is_owned());
         seated.any(|tenure| {
             let mode = tenure.grant.terms.mode;
             tenure.is_crowded
@@ -170,9 +164,7 @@ impl Seating {
 
     fn grant(&mut self, index: usize, Waiter { id, task, terms, reply }: Waiter) {
         let number = self.next_id();
-        let Seat { orders, phase: Phase::Open { claim, occupants, .. }, .. } =
-            &mut self.seats[index]
-        else {
+        let Seat { orders, phase: Phase::Open { claim, occupants, .. }, .. } = &mut self.seats[index] else {
             return;
         };
         *occupants += 1;
@@ -194,23 +186,16 @@ impl Seating {
         writer: Option<Arc<Ephemeral>>,
     ) {
         let (quit, done, deleted) = Default::default();
-        let orders =
-            Arc::new(Orders { seat: self.next_id(), terms, patient, writer, quit, done, deleted });
+        let orders = Arc::new(Orders { seat: self.next_id(), terms, patient, writer, quit, done, deleted });
         // A `try` must not be refused by our own nodes on their way out, and the line needs only one.
         let earlier = if patient && waiter.is_some() { Vec::new() } else { self.closing() };
         self.unstarted.push((orders.clone(), earlier));
-        self.seats.push(Seat {
-            orders,
-            is_shared: waiter.is_none(),
-            phase: Phase::Bidding(waiter),
-        });
+        self.seats.push(Seat { orders, is_shared: waiter.is_none(), phase: Phase::Bidding(waiter) });
     }
 
     /// Whether someone in this process holds the lock, or is in line for it, in a way that excludes `mode`.
     fn is_taken(&self, mode: Mode) -> bool {
-        self.seats
-            .iter()
-            .any(|seat| matches!(seat.phase, Phase::Open { .. }) && seat.mode().excludes(mode))
+        self.seats.iter().any(|seat| matches!(seat.phase, Phase::Open { .. }) && seat.mode().excludes(mode))
             || self.line.values().any(|waiter| waiter.terms.mode.excludes(mode))
     }
 

@@ -109,13 +109,7 @@ impl Tenure {
             _ => self.frames.last().and_then(|frame| frame.scope),
         };
         let is_kept = strand.is(self.waker.get_or_insert_with(|| asker.waker.clone()));
-        self.frames.push(Frame {
-            id,
-            key,
-            strand,
-            scope,
-            _waker: (!is_kept).then(|| asker.waker.clone()),
-        });
+        self.frames.push(Frame { id, key, strand, scope, _waker: (!is_kept).then(|| asker.waker.clone()) });
         id
     }
 
@@ -143,8 +137,7 @@ impl Tenure {
         };
         if let Key::Scope(ended) = self.frames.remove(index).key {
             let outer = self.frames[..index].last().and_then(|frame| frame.scope);
-            for frame in self.frames[index..].iter_mut().filter(|frame| frame.scope == Some(ended))
-            {
+            for frame in self.frames[index..].iter_mut().filter(|frame| frame.scope == Some(ended)) {
                 frame.scope = outer;
             }
         }
@@ -163,20 +156,13 @@ impl Tenure {
     /// The frame that `release` ends: the asker's latest `acquire`, through the same handle if it has one.
     #[inline]
     pub(super) fn releasable(&self, handle: u64, asker: &Asker<'_>) -> Option<u64> {
-        let own =
-            || self.visible(asker).rev().filter(|frame| !frame.strand.is_sibling(asker.waker));
+        let own = || self.visible(asker).rev().filter(|frame| !frame.strand.is_sibling(asker.waker));
         let frame = own().find(|frame| frame.key == Key::Counted(handle));
-        frame
-            .or_else(|| own().find(|frame| matches!(frame.key, Key::Counted(_))))
-            .map(|frame| frame.id)
+        frame.or_else(|| own().find(|frame| matches!(frame.key, Key::Counted(_)))).map(|frame| frame.id)
     }
 
     pub(super) fn counted_through(&self, handle: u64) -> impl Iterator<Item = u64> {
-        self.frames
-            .iter()
-            .rev()
-            .filter(move |frame| frame.key == Key::Counted(handle))
-            .map(|frame| frame.id)
+        self.frames.iter().rev().filter(move |frame| frame.key == Key::Counted(handle)).map(|frame| frame.id)
     }
 
     pub(super) fn count(&self, asker: &Asker<'_>) -> usize {

@@ -88,15 +88,10 @@ pub(crate) async fn try_all<'a>(
 }
 
 pub(crate) async fn lock_all<'a>(parts: &[Part], key: Key) -> Result<LockGuard<'a>> {
-    Ok(try_all(parts, key, Patience::Endless)
-        .await?
-        .expect("an endless wait ends in a grant or an error"))
+    Ok(try_all(parts, key, Patience::Endless).await?.expect("an endless wait ends in a grant or an error"))
 }
 
-pub(crate) async fn scoped<F: Future>(
-    parts: &[Part],
-    body: impl FnOnce(Hold) -> F,
-) -> Result<F::Output> {
+pub(crate) async fn scoped<F: Future>(parts: &[Part], body: impl FnOnce(Hold) -> F) -> Result<F::Output> {
     let scope = unique_id();
     let guard = lock_all(parts, Key::Scope(scope)).await?;
     let value = {

@@ -38,10 +38,9 @@ impl InterProcessMultiLock {
             [] => "it has no locks".into(),
             [first, rest @ ..] => {
                 match rest.iter().find(|part| part.terms.client.id() != first.terms.client.id()) {
-                    Some(other) => format!(
-                        "{:?} and {:?} are of different clients",
-                        first.terms.path, other.terms.path
-                    ),
+                    Some(other) => {
+                        format!("{:?} and {:?} are of different clients", first.terms.path, other.terms.path)
+                    }
                     None => return Ok(Self { parts }),
                 }
             }
@@ -53,15 +52,9 @@ impl InterProcessMultiLock {
     ///
     /// # Errors
     /// [`Error::InvalidPath`], or [`Error::InvalidSetting`] if there is no path.
-    pub fn from_paths(
-        client: &crate::Client,
-        paths: impl IntoIterator<Item: AsRef<str>>,
-    ) -> Result<Self> {
-        let mutexes =
-            paths.into_iter().map(|path| super::InterProcessMutex::new(client, path.as_ref()));
-        Self::new(
-            mutexes.collect::<Result<Vec<_>>>()?.iter().map(|mutex| mutex as &dyn InterProcessLock),
-        )
+    pub fn from_paths(client: &crate::Client, paths: impl IntoIterator<Item: AsRef<str>>) -> Result<Self> {
+        let mutexes = paths.into_iter().map(|path| super::InterProcessMutex::new(client, path.as_ref()));
+        Self::new(mutexes.collect::<Result<Vec<_>>>()?.iter().map(|mutex| mutex as &dyn InterProcessLock))
     }
 }
 

@@ -76,23 +76,15 @@ impl InterProcessSemaphore {
     }
 
     /// Waits for `count` permits for at most `limit` in all.
-    pub async fn acquire_timeout(
-        &self,
-        count: usize,
-        limit: Duration,
-    ) -> Result<Option<OwnedLockGuard>> {
+    pub async fn acquire_timeout(&self, count: usize, limit: Duration) -> Result<Option<OwnedLockGuard>> {
         try_all(&[self.permits(count)?], Key::Owned, Patience::of(limit)).await
     }
 
     /// One participant for each permit that is taken, and for each that the first waiter is asking for.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
         let leases =
-            participant::queue_at(&self.one.terms.client, &path::join(self.path(), "leases"))
-                .await?;
-        Ok((0..)
-            .zip(leases)
-            .map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease })
-            .collect())
+            participant::queue_at(&self.one.terms.client, &path::join(self.path(), "leases")).await?;
+        Ok((0..).zip(leases).map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease }).collect())
     }
 
     /// Asks all who have permits to let go, and returns how many permits that is.
@@ -104,9 +96,7 @@ impl InterProcessSemaphore {
         let limit = self.limit;
         match count {
             1 => Ok(self.one.clone()),
-            2.. if count <= limit => {
-                Ok(self.one.with(|terms| terms.mode = Mode::Permits { count, limit }))
-            }
+            2.. if count <= limit => Ok(self.one.with(|terms| terms.mode = Mode::Permits { count, limit })),
             _ => Err(Error::InvalidSetting {
                 setting: "permit count",
                 reason: format!("{count} is not from 1 to {limit}, the limit of {:?}", self.path()),

@@ -48,9 +48,7 @@ impl Presence {
         let delete = async {
             while let Some(stat) = session.exists(path).await?.filter(|stat| self.owns(stat)) {
                 let options = DeleteOptions::new().version(stat.version);
-                match existing(
-                    while_connected(session, path, session.delete_with(path, options)).await,
-                ) {
+                match existing(while_connected(session, path, session.delete_with(path, options)).await) {
                     Ok(_) => break,
                     Err(Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
                     Err(error) => return Err(error),

@@ -110,16 +110,13 @@ impl Upkeep {
             let write = async {
                 let (found, now) = session.get(path).await?;
                 if now.czxid == stat.czxid && found != *data {
-                    while_connected(session, path, session.set_if(path, &data, now.version))
-                        .await?;
+                    while_connected(session, path, session.set_if(path, &data, now.version)).await?;
                 }
                 Ok(())
             };
             match write.await {
                 Ok(()) => written = Some((stat.czxid, number)),
-                Err(
-                    Error::NoNode { .. } | Error::BadVersion { .. } | Error::OutcomeUnknown { .. },
-                ) => {}
+                Err(Error::NoNode { .. } | Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
                 Err(error) => return Err(error),
             }
         }

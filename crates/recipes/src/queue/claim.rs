@@ -58,9 +58,8 @@ impl Claim {
 
     /// Passes on revocations, and resolves once it has told of the claim's loss.
     pub(super) async fn watch(&self, tickets: &mut [Ticket]) {
-        let deleted = select_all(
-            tickets.iter_mut().map(|ticket| Box::pin(ticket.deleted(|| self.revoked.raise()))),
-        );
+        let deleted =
+            select_all(tickets.iter_mut().map(|ticket| Box::pin(ticket.deleted(|| self.revoked.raise()))));
         let cause = tokio::select! {
             biased;
             () = self.lease.ended() => Self::LAPSED,

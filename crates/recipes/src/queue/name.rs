@@ -87,9 +87,7 @@ mod tests {
 
     #[test]
     fn other_children_are_not() {
-        for name in
-            ["", "0", "1234567890", "order-1234567890", "lock-7", "lock-9999999999", "鍵鍵鍵鍵"]
-        {
+        for name in ["", "0", "1234567890", "order-1234567890", "lock-7", "lock-9999999999", "鍵鍵鍵鍵"] {
             assert_eq!(read(name), None, "{name}");
         }
     }

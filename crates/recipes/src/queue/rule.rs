@@ -45,9 +45,7 @@ impl Rule {
         match blockers[..] {
             [] => Turn::Go,
             // A writer can leave a read node in its own place when it goes.
-            [only] if only.kind == NodeKind::Write && own.kind != NodeKind::Read => {
-                Turn::Behind(only)
-            }
+            [only] if only.kind == NodeKind::Write && own.kind != NodeKind::Read => Turn::Behind(only),
             // Otherwise nobody ever joins ahead of us, so the last one's going is the grant.
             [only] => Turn::Next(only),
             // Waking one hand-over early moves our listing to a time when we would be waiting anyway.
@@ -60,9 +58,7 @@ impl Rule {
 pub(crate) fn holders<'a>(queue: impl Iterator<Item = &'a Contender>) -> usize {
     let mut queue = queue.peekable();
     let Some(&first) = queue.peek() else { return 0 };
-    queue
-        .take_while(|other| other.place() == first.place() || !excludes(first.kind, other.kind))
-        .count()
+    queue.take_while(|other| other.place() == first.place() || !excludes(first.kind, other.kind)).count()
 }
 
 fn excludes(a: NodeKind, b: NodeKind) -> bool {
@@ -89,8 +85,7 @@ mod tests {
     }
 
     fn queues() -> impl Strategy<Value = Vec<Contender>> {
-        let kinds =
-            prop::collection::vec(prop::sample::select(vec![Mutex, Read, Read, Write]), 1..9);
+        let kinds = prop::collection::vec(prop::sample::select(vec![Mutex, Read, Read, Write]), 1..9);
         let first = prop_oneof![0..9u32, LAST_NUMBER - 4..=LAST_NUMBER];
         (first, kinds).prop_map(|(first, kinds)| queue(first, &kinds)).prop_shuffle()
     }

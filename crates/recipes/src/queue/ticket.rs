@@ -64,24 +64,17 @@ impl Queue {
     }
 
     /// Joins the queue at its end.
-    pub(super) async fn join(
-        &self,
-        session: &Session,
-        kind: NodeKind,
-        data: &[u8],
-    ) -> Result<Ticket> {
+    pub(super) async fn join(&self, session: &Session, kind: NodeKind, data: &[u8]) -> Result<Ticket> {
         let entrance = self.entrance.lock().await;
         // Taken before the create: a downgrade after it would leave a node ahead without using a number.
         let streak = self.streak.lock().unwrap().take();
         let mut ticket = Ticket::new(self.directory.add(session, kind.marker(), data).await?)?;
         drop(entrance);
         // Checked after the create's reply, which any earlier event has come before.
-        let streak =
-            streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
+        let streak = streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
         let number = ticket.own.number;
         if number == 0
-            || (number < LAST_NUMBER
-                && streak.as_ref().is_some_and(|streak| number == streak.number + 1))
+            || (number < LAST_NUMBER && streak.as_ref().is_some_and(|streak| number == streak.number + 1))
         {
             (ticket.progress, ticket.is_first) = (Progress::Unopposed, true);
         }
@@ -132,10 +125,9 @@ impl Ticket {
     /// end would let the writers in between in. `None` if the writer's node is gone.
     pub(super) async fn beside(writer: &Ephemeral, data: &[u8]) -> Result<Option<Self>> {
         // At the last number, nodes are ordered by age, so ours must take the number before.
-        let number = Contender::parse(writer.name().into())
-            .map_or(0, |writer| writer.number.min(LAST_NUMBER - 1));
-        let node =
-            writer.sibling(&format!("{}{number:010}", NodeKind::Read.marker()), data).await?;
+        let number =
+            Contender::parse(writer.name().into()).map_or(0, |writer| writer.number.min(LAST_NUMBER - 1));
+        let node = writer.sibling(&format!("{}{number:010}", NodeKind::Read.marker()), data).await?;
         node.map(|node| Ok(Self { progress: Progress::Served, ..Self::new(node)? })).transpose()
     }
 

@@ -57,8 +57,7 @@ impl Ticket {
                 continue;
             }
             // Reading data, unlike `exists`, leaves no watch on a node that has gone since the listing.
-            let (read, is_queued) =
-                tokio::join!(biased; session.get_and_watch(&node), self.watch_own());
+            let (read, is_queued) = tokio::join!(biased; session.get_and_watch(&node), self.watch_own());
             if !is_queued? {
                 return Ok(Waited::Missing);
             }
@@ -104,10 +103,7 @@ impl Ticket {
     ) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
         let (session, directory) = (self.node.session(), self.directory());
         let listing = match watch {
-            true => session
-                .children_and_watch(directory)
-                .await
-                .map(|(names, watch)| (names, Some(watch))),
+            true => session.children_and_watch(directory).await.map(|(names, watch)| (names, Some(watch))),
             false => session.children(directory).await.map(|names| (names, None)),
         };
         let Some((names, watch)) = existing(listing)? else { return Ok(None) };

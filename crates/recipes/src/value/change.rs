@@ -22,12 +22,13 @@ impl Step {
     /// Applies the step to `value`, which stays as it is if that would overflow.
     pub(super) fn apply(self, path: &str, value: &mut i64) -> Result<AtomicChange> {
         let before = *value;
-        *value = match self {
-            Self::Add(delta) => i64::try_from(i128::from(before) + delta)
-                .map_err(|_| Error::Overflow { path: path.into(), value: before, delta })?,
-            Self::CompareAndSet { expected, new } if before == expected => new,
-            Self::CompareAndSet { .. } => before,
-        };
+        *value =
+            match self {
+                Self::Add(delta) => i64::try_from(i128::from(before) + delta)
+                    .map_err(|_| Error::Overflow { path: path.into(), value: before, delta })?,
+                Self::CompareAndSet { expected, new } if before == expected => new,
+                Self::CompareAndSet { .. } => before,
+            };
         Ok(AtomicChange { before, after: *value })
     }
 

@@ -142,10 +142,7 @@ impl Counter {
 }
 
 /// Gives `work` up once every caller in `batch` has.
-async fn for_callers<T>(
-    batch: &mut [Call],
-    work: impl Future<Output = Result<T>>,
-) -> Result<Option<T>> {
+async fn for_callers<T>(batch: &mut [Call], work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
     let abandoned = async {
         for call in batch {
             call.reply.closed().await;

@@ -134,8 +134,7 @@ impl SharedValue {
 
     /// Waits for the copy to reach the write `mzxid`. That has happened, so a failure here is not its failure.
     async fn await_local(&self, mzxid: i64) {
-        let caught_up =
-            || self.local().is_none_or(|local| local.stamp.mzxid >= mzxid).then_some(());
+        let caught_up = || self.local().is_none_or(|local| local.stamp.mzxid >= mzxid).then_some(());
         let _ = under_policy(&self.client, self.path(), self.cache.until(caught_up)).await;
     }
 }

@@ -35,12 +35,7 @@ enum Fate {
 }
 
 /// Writes `data` if the node is still at `read`, at most once. `None` if someone else came first.
-pub(super) async fn replace(
-    client: &Client,
-    path: &str,
-    read: Stamp,
-    data: &[u8],
-) -> Result<Option<Stamp>> {
+pub(super) async fn replace(client: &Client, path: &str, read: Stamp, data: &[u8]) -> Result<Option<Stamp>> {
     // It outlives a resend: a write from a session that was given up can commit after we have looked.
     let mut earlier_doubt = None;
     loop {
@@ -50,8 +45,9 @@ pub(super) async fn replace(
                 Some(Outcome::Set(stat)) => return Ok(Some(stat.into())),
                 _ => return Err(unanswered(path)),
             },
-            (Err(doubt @ Error::OutcomeUnknown { .. }), _)
-            | (Err(Error::BadVersion { .. }), Some(doubt)) => doubt,
+            (Err(doubt @ Error::OutcomeUnknown { .. }), _) | (Err(Error::BadVersion { .. }), Some(doubt)) => {
+                doubt
+            }
             (Err(Error::BadVersion { .. }), None) => return Ok(None),
             (Err(error), doubt) => return Err(doubt.unwrap_or(error)),
         };

@@ -86,8 +86,7 @@ impl Flow {
         };
         let mut rest = &self.partial[..];
         while let Some(unit) = self.framing.split(&mut rest) {
-            let label =
-                if self.framing == Framing::Client { label(unit) } else { Label::default() };
+            let label = if self.framing == Framing::Client { label(unit) } else { Label::default() };
             self.queue.push_back(Parcel { due, content: Content::Bytes(unit.to_vec(), label) });
         }
         self.partial.drain(..self.partial.len() - rest.len());

@@ -99,11 +99,7 @@ impl Link {
             }
         }
         let is_over = |flow: &Flow| flow.sender_has_left && flow.is_empty();
-        if is_over(&self.requests) && is_over(&self.replies) {
-            Next::Close
-        } else {
-            Next::Keep { wake_at }
-        }
+        if is_over(&self.requests) && is_over(&self.replies) { Next::Close } else { Next::Keep { wake_at } }
     }
 
     fn reach_server(&mut self, network: &mut Network) -> Next {

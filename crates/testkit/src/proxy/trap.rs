@@ -139,12 +139,7 @@ impl Proxy {
         self.arm(Target::Reply, Action::Hold, Box::new(wants))
     }
 
-    fn arm(
-        &self,
-        target: Target,
-        action: Action,
-        wants: Box<dyn FnMut(&Request) -> bool + Send>,
-    ) -> Trap {
+    fn arm(&self, target: Target, action: Action, wants: Box<dyn FnMut(&Request) -> bool + Send>) -> Trap {
         let state = Arc::<TrapState>::default();
         let mut relay = self.relay();
         assert!(relay.network.framing == Framing::Client, "an opaque proxy sees no requests");

@@ -11,8 +11,7 @@ use std::{env, fs, io};
 use crate::{Installation, Port};
 
 const MAIN_CLASS: &str = "org.apache.zookeeper.server.quorum.QuorumPeerMain";
-const QUICK_JVM: [&str; 4] =
-    ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xms32m"];
+const QUICK_JVM: [&str; 4] = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xms32m"];
 
 /// Apache's releases log through Logback, which prints everything unless it is configured.
 const LOGBACK: &str = r#"<configuration>
@@ -132,8 +131,7 @@ impl<T> Builder<T> {
         settings.extend(self.settings.clone());
 
         let (config, logback) = (home.join("zoo.cfg"), home.join("logback.xml"));
-        let lines =
-            settings.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value)));
+        let lines = settings.iter().map(|(key, value)| format!("{}={}\n", escape(key), escape(value)));
         fs::write(&config, lines.collect::<String>())?;
         fs::write(&logback, LOGBACK)?;
         self.command_line(config, &logback)
@@ -210,9 +208,7 @@ pub(crate) struct Membership {
 /// `zoo.cfg` is a Java properties file, in which only plain ASCII stands for itself.
 fn escape(text: &str) -> String {
     let escape_unit = |unit: u16| match u8::try_from(unit) {
-        Ok(byte) if byte.is_ascii_alphanumeric() || b"./-_*,".contains(&byte) => {
-            char::from(byte).to_string()
-        }
+        Ok(byte) if byte.is_ascii_alphanumeric() || b"./-_*,".contains(&byte) => char::from(byte).to_string(),
         _ => format!("\\u{unit:04x}"),
     };
     text.trim().encode_utf16().map(escape_unit).collect()

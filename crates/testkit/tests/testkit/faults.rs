@@ -71,8 +71,7 @@ async fn reset_aborts_and_disconnect_closes() {
 async fn swallow_cuts_one_direction_and_heals_with_a_reset() {
     for direction in [Direction::Requests, Direction::Replies] {
         let Wire { proxy, client, server, .. } = wire().await;
-        let (mute, deaf) =
-            if direction == Direction::Requests { (client, server) } else { (server, client) };
+        let (mute, deaf) = if direction == Direction::Requests { (client, server) } else { (server, client) };
         proxy.swallow(direction);
         send(&mute);
         // The proxy reads both sockets at once, so two frames later it has swallowed that one.

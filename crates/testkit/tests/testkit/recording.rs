@@ -30,10 +30,7 @@ async fn log_shows_each_operation_of_a_multi() {
     assert_eq!((multi.watch, watch.watch), (false, true));
     assert_eq!(multi.paths, ["/log", "/log/ttl", "/log/a", "/log/b", "/log/c", "/log/d"]);
     let ops: Vec<_> = multi.ops.iter().map(|inner| inner.op).collect();
-    assert_eq!(
-        ops,
-        [Op::CreateContainer, Op::Create, Op::Create, Op::SetData, Op::Check, Op::Delete]
-    );
+    assert_eq!(ops, [Op::CreateContainer, Op::Create, Op::Create, Op::SetData, Op::Check, Op::Delete]);
     assert_eq!(work(proxy.requests()), []);
 }
 

@@ -99,8 +99,7 @@ async fn options_reach_the_server() {
     client.create("/box/item", b"", &PERSISTENT).await.unwrap();
     client.delete("/box/item", None).await.unwrap();
     let reaped = async || !exists(&client, "/box").await;
-    eventually_within(Duration::from_secs(30), "it is reaped before the usual minute", reaped)
-        .await;
+    eventually_within(Duration::from_secs(30), "it is reaped before the usual minute", reaped).await;
 }
 
 #[tokio::test]

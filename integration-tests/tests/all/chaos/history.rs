@@ -196,8 +196,7 @@ impl History {
 #[test]
 fn a_line_is_read_only_once_it_is_whole() {
     let directory = tempfile::tempdir().unwrap();
-    let (journal, mut history) =
-        (Journal::create(directory.path()), History::new(directory.path()));
+    let (journal, mut history) = (Journal::create(directory.path()), History::new(directory.path()));
     journal.record(Event::Lost);
     (&journal.0).write_all(br#"{"Healed":1"#).unwrap();
     assert_eq!(history.read(), [Event::Lost]);

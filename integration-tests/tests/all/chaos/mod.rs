@@ -78,9 +78,8 @@ fn a_lock_with_no_loss_signal_and_no_token_is_caught() {
         return traffic::run(&role);
     }
     let setup = Setup { processes: 2, recipes: vec![Recipe::Broken], ..setup() };
-    let has_overlap = |history: &[Event]| {
-        check(&setup, history).iter().any(|found| matches!(found, Violation::Overlap(_)))
-    };
+    let has_overlap =
+        |history: &[Event]| check(&setup, history).iter().any(|found| matches!(found, Violation::Overlap(_)));
     let directory = tempfile::tempdir().unwrap();
     let history = Runtime::new().unwrap().block_on(async {
         let mut round = Round::start(&setup, 0, directory.path()).await;

@@ -52,13 +52,7 @@ impl Round {
             workers.push(Worker::start(&ensemble, orders).await);
         }
         let (journal, history) = (Journal::create(directory), History::new(directory));
-        Self {
-            setup: setup.clone(),
-            cluster: Cluster { ensemble, workers },
-            store,
-            journal,
-            history,
-        }
+        Self { setup: setup.clone(), cluster: Cluster { ensemble, workers }, store, journal, history }
     }
 
     /// Each blow waits a little for its victim to be elected, since a holder has the most to lose.
@@ -66,9 +60,8 @@ impl Round {
         let history = RefCell::new(&mut self.history);
         let aim = async |victim| {
             let (seen, since) = (history.borrow_mut().read().len(), now());
-            let is_term = |hold: &Sighting| {
-                hold.process == victim && hold.recipe.is_election() && hold.from > since
-            };
+            let is_term =
+                |hold: &Sighting| hold.process == victim && hold.recipe.is_election() && hold.from > since;
             let elected = async {
                 while !sightings(&history.borrow_mut().read()[seen..]).any(is_term) {
                     sleep(Duration::from_millis(15)).await;

@@ -2,9 +2,7 @@
 
 use std::time::Duration;
 
-use zookeeper_recipes::{
-    Client, CreateMode, Error, Hold, LeaderLatch, RetryPolicy, Transaction, revoke,
-};
+use zookeeper_recipes::{Client, CreateMode, Error, Hold, LeaderLatch, RetryPolicy, Transaction, revoke};
 use zookeeper_testkit::{Op, Proxy, eventually};
 
 use super::{GLANCE, delete_and_await_return, delete_node, ids, look_on, short_session};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Client, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
-    InterProcessReadWriteLock, InterProcessSemaphore, OwnedLockGuard,
+    Client, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
+    InterProcessSemaphore, OwnedLockGuard,
 };
 
 use super::{GLANCE, Room, Waiter, delete_node, run_all};
@@ -98,10 +98,7 @@ async fn a_member_that_is_lost_during_the_wait_for_the_next_is_taken_again() {
     delete_node(&world, "/a", 0).await;
     let thief = hold(&world.witness, "/a").await;
     let first = InterProcessMutex::new(&client, "/a").unwrap();
-    zookeeper_testkit::eventually("the loss is seen", async || {
-        !first.is_acquired_in_this_process()
-    })
-    .await;
+    zookeeper_testkit::eventually("the loss is seen", async || !first.is_acquired_in_this_process()).await;
     second.unlock().await.unwrap();
 
     // It must not keep the second lock while it waits for the first: that is the opposite order.

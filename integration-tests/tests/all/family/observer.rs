@@ -25,8 +25,7 @@ async fn an_observer_reports_each_change_of_leader_and_nothing_else() {
 
     let (seen, first) = tokio::join!(next_id(&mut observer), stand(&world.witness, "first"));
     assert_eq!(seen.unwrap(), "first");
-    let ((), second) =
-        tokio::join!(reports_nothing(&mut observer), stand(&world.witness, "second"));
+    let ((), second) = tokio::join!(reports_nothing(&mut observer), stand(&world.witness, "second"));
 
     let (seen, _) = tokio::join!(next_id(&mut observer), first.resign());
     assert_eq!(seen.unwrap(), "second");

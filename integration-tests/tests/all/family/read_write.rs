@@ -227,8 +227,7 @@ async fn no_reader_is_beside_a_writer_amid_downgrades_tries_and_timeouts() {
 
 async fn take_a_turn(lock: &InterProcessReadWriteLock, room: &Room, random: &mut fastrand::Rng) {
     let writes = random.bool();
-    let (side, places) =
-        if writes { (lock.write_lock(), Room::ALL) } else { (lock.read_lock(), 1) };
+    let (side, places) = if writes { (lock.write_lock(), Room::ALL) } else { (lock.read_lock(), 1) };
     let guard = match random.u8(..4) {
         0 => side.try_lock().await,
         1 => side.lock_timeout(Duration::from_millis(random.u64(..10))).await,

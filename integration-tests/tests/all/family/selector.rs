@@ -30,8 +30,7 @@ async fn lead_returns_the_works_value_and_steps_down() {
 async fn leadership_rotates_among_candidates_that_queue_again() {
     let (world, room, terms) = (World::new().await, Room::default(), Mutex::new(Vec::new()));
     let (shared, other) = (world.client().await, world.client().await);
-    let candidates =
-        [(open(&shared, "a"), "a"), (open(&shared, "b"), "b"), (open(&other, "c"), "c")];
+    let candidates = [(open(&shared, "a"), "a"), (open(&shared, "b"), "b"), (open(&other, "c"), "c")];
 
     let work = async |selector: &LeaderSelector, id, term: Hold| {
         let _visit = room.enter(1, 1);
@@ -43,9 +42,8 @@ async fn leadership_rotates_among_candidates_that_queue_again() {
         world.await_nodes(PATH, 3).await;
         Continue(())
     };
-    let campaigns = candidates
-        .iter()
-        .map(|(selector, id)| selector.lead_repeatedly(|term| work(selector, *id, term)));
+    let campaigns =
+        candidates.iter().map(|(selector, id)| selector.lead_repeatedly(|term| work(selector, *id, term)));
     soon(try_join_all(campaigns)).await.unwrap();
 
     let (order, tokens): (Vec<_>, Vec<_>) = terms.into_inner().unwrap().into_iter().unzip();

@@ -155,9 +155,8 @@ async fn every_permit_comes_back_when_the_connection_drops_just_after_a_lease_is
     let _keeps_the_directories = there.acquire(1).await.unwrap();
     for nth in 0..2 {
         let mut leases = 0..;
-        let trap = proxy.lose_reply(move |request| {
-            request.has_on(Op::Create, "lease-") && leases.next() == Some(nth)
-        });
+        let trap = proxy
+            .lose_reply(move |request| request.has_on(Op::Create, "lease-") && leases.next() == Some(nth));
         proxy.refuse();
         let caller = wait_for(&here, 2).await;
         trap.sprung().await;

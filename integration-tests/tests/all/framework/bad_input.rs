@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    CreateMode, DeleteOptions, Error, InterProcessMutex, KeyedMutex, MAX_REQUEST_BYTES,
-    RetryPolicy, Transaction, path,
+    CreateMode, DeleteOptions, Error, InterProcessMutex, KeyedMutex, MAX_REQUEST_BYTES, RetryPolicy,
+    Transaction, path,
 };
 use zookeeper_testkit::{Proxy, Server};
 
@@ -25,21 +25,9 @@ async fn a_bad_setting_is_named_with_its_cause_before_any_connection() {
         (good().namespace("🔒"), "InvalidNamespace", ["🔒", "forbids"]),
         (good().session_timeout(Duration::ZERO), "InvalidSetting", ["session timeout", "0ns"]),
         (good().connection_timeout(Duration::MAX), "InvalidSetting", ["connection", "24 days"]),
-        (
-            policy(RetryPolicy::default().with_jitter(f64::NAN)),
-            "InvalidRetryPolicy",
-            ["jitter", "NaN"],
-        ),
-        (
-            policy(RetryPolicy::fixed(2 * second, 1).with_cap(second)),
-            "InvalidRetryPolicy",
-            ["cap", "1s"],
-        ),
-        (
-            policy(RetryPolicy::exponential_backoff(Duration::ZERO, 1)),
-            "InvalidRetryPolicy",
-            ["base", "0ns"],
-        ),
+        (policy(RetryPolicy::default().with_jitter(f64::NAN)), "InvalidRetryPolicy", ["jitter", "NaN"]),
+        (policy(RetryPolicy::fixed(2 * second, 1).with_cap(second)), "InvalidRetryPolicy", ["cap", "1s"]),
+        (policy(RetryPolicy::exponential_backoff(Duration::ZERO, 1)), "InvalidRetryPolicy", ["base", "0ns"]),
     ];
     for (settings, variant, words) in cases {
         let error = settings.clone().connect().await.unwrap_err();

@@ -40,8 +40,8 @@ async fn the_one_live_host_is_found_among_dead_and_silent_ones() {
     let (dead, silent) = (Port::reserve(), silent(server).await);
     let hosts = format!(" {}, {} ,{},\r\n", dead.address(), silent.address(), server.address());
     // Hosts are tried in a random order, so some of these meet the bad ones first.
-    let clients = (0..12)
-        .map(|_| builder(hosts.clone()).connection_timeout(Duration::from_secs(6)).connect());
+    let clients =
+        (0..12).map(|_| builder(hosts.clone()).connection_timeout(Duration::from_secs(6)).connect());
     for client in futures::future::try_join_all(clients).await.unwrap() {
         client.sync().await.unwrap();
     }

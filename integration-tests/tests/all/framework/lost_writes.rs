@@ -86,9 +86,8 @@ async fn a_sequential_create_is_never_repeated() {
 async fn a_protected_create_makes_exactly_one_node_and_returns_it() {
     use CreateMode::*;
     for mode in [Persistent, PersistentSequential, Ephemeral, EphemeralSequential] {
-        let create = async |client: &Client| {
-            client.get(&client.create("/dir/a", b"", mode.protected()).await?).await
-        };
+        let create =
+            async |client: &Client| client.get(&client.create("/dir/a", b"", mode.protected()).await?).await;
         for lost in [Request, Reply] {
             assert_eq!(lost.during(Op::Create, create).await, created(KNOWN, 1), "{mode:?}");
         }

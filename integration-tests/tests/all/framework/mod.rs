@@ -39,10 +39,9 @@ async fn put(client: &Client, path: &str, data: &str) {
 async fn look(client: &Client, path: &str) -> Option<(String, i32)> {
     match client.get(path).await {
         Err(Error::NoNode { .. }) => None,
-        found => found
-            .map(|(data, stat)| (String::from_utf8(data).unwrap(), stat.version))
-            .map(Some)
-            .unwrap(),
+        found => {
+            found.map(|(data, stat)| (String::from_utf8(data).unwrap(), stat.version)).map(Some).unwrap()
+        }
     }
 }
 

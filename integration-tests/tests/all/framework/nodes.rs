@@ -78,8 +78,7 @@ async fn rivals_can_create_the_same_parents_at_once() {
     let world = World::new().await;
     let (one, two) = (world.client().await, world.client().await);
     let options = CreateMode::PersistentSequential.with_parents();
-    let creates =
-        [&one, &two].repeat(10).into_iter().map(|each| each.create("/a/b/c/n", b"x", options));
+    let creates = [&one, &two].repeat(10).into_iter().map(|each| each.create("/a/b/c/n", b"x", options));
     futures::future::try_join_all(creates).await.unwrap();
     assert_eq!(world.nodes("/a/b/c").await.len(), 20);
     assert_eq!(look(&one, "/a/b").await, Some((String::new(), 0)));
@@ -121,8 +120,7 @@ async fn versions_guard_writes_and_deletes() {
 async fn litter(client: &Client, parent: &str, count: usize) -> Vec<String> {
     put(client, parent, "").await;
     let paths = Vec::from_iter((0..count).map(|index| format!("{parent}/{index}")));
-    let create =
-        |all: Transaction, path: &String| all.create(path, path.as_bytes(), CreateMode::Persistent);
+    let create = |all: Transaction, path: &String| all.create(path, path.as_bytes(), CreateMode::Persistent);
     client.commit(paths.iter().fold(Transaction::new(), create)).await.unwrap();
     paths
 }

@@ -26,10 +26,7 @@ async fn read_under(policy: RetryPolicy, losses: usize) -> (Result<()>, usize) {
 /// The attempts that `policy` makes before it gives up.
 async fn attempts(policy: RetryPolicy) -> usize {
     let (result, attempts) = read_under(policy, 1000).await;
-    assert!(
-        matches!(&result, Err(Error::ConnectionLoss { path, .. }) if path == "/a"),
-        "{result:?}"
-    );
+    assert!(matches!(&result, Err(Error::ConnectionLoss { path, .. }) if path == "/a"), "{result:?}");
     attempts
 }
 

@@ -75,8 +75,7 @@ async fn a_tree_watch_sees_every_change_below_its_path_in_order() {
     client.set("/tree/a", b"one").await.unwrap();
     client.set("/tree/a", b"two").await.unwrap();
     let a = "/tree/a";
-    expect_all(&mut tree, &[(Created, "/tree"), (Created, a), (DataChanged, a), (DataChanged, a)])
-        .await;
+    expect_all(&mut tree, &[(Created, "/tree"), (Created, a), (DataChanged, a), (DataChanged, a)]).await;
     assert_eq!(look(tree.reader(), a).await, Some(("two".into(), 2)));
     client.delete_with("/tree", DeleteOptions::new().recursive()).await.unwrap();
     expect_all(&mut tree, &[(Deleted, a), (Deleted, "/tree")]).await;

@@ -126,9 +126,7 @@ async fn revocation_works_in_both_directions() {
     let mutex = InterProcessMutex::new(&world.witness, "/revoked/mutex").unwrap();
     let (read, write) = (pair("/revoked/read"), pair("/revoked/write"));
 
-    for (side, ours) in
-        [("mutex", &mutex), ("read", read.read_lock()), ("write", write.write_lock())]
-    {
+    for (side, ours) in [("mutex", &mutex), ("read", read.read_lock()), ("write", write.write_lock())] {
         let command = |verb| format!("{side} {verb} {}", ours.path());
         let guard = ours.lock().await.unwrap();
         curator.ask(&command("revoke")).await;

@@ -30,9 +30,8 @@ impl Guest {
     async fn of(language: Language, world: &World) -> Self {
         static PEERS: [Mutex<Option<Peer>>; 3] = [const { Mutex::const_new(None) }; 3];
         /// A child's pipes work only while the runtime that started it lives.
-        static HOST: LazyLock<Runtime> = LazyLock::new(|| {
-            Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap()
-        });
+        static HOST: LazyLock<Runtime> =
+            LazyLock::new(|| Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap());
 
         let mut peer = PEERS[language as usize].lock().await;
         if peer.is_none() {

@@ -138,10 +138,7 @@ async fn a_lost_hold_that_is_never_released_gives_way_to_another_task() {
     never_released(&World::new().await, Clone::clone).await;
 }
 
-async fn never_released(
-    world: &World,
-    rival: impl FnOnce(&InterProcessMutex) -> InterProcessMutex,
-) {
+async fn never_released(world: &World, rival: impl FnOnce(&InterProcessMutex) -> InterProcessMutex) {
     let (client, proxy) = mortal(world).await;
     let mutex = mutex(&client).time_slice(LONG_SLICE);
     let guard = take(&mutex).await;

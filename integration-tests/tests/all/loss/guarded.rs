@@ -1,9 +1,7 @@
 //! Writes that commit only while the lock is held.
 
 use tokio::task::JoinHandle;
-use zookeeper_recipes::{
-    Client, ClientBuilder, Error, Hold, Outcome, OwnedLockGuard, Result, Transaction,
-};
+use zookeeper_recipes::{Client, ClientBuilder, Error, Hold, Outcome, OwnedLockGuard, Result, Transaction};
 use zookeeper_testkit::{Op, Proxy, Request};
 
 use crate::support::stage::{A_WHILE, LOCK, LONG_SLICE, Waiter, mutex, queue, take};
@@ -61,10 +59,7 @@ async fn a_write_commits_while_the_lock_is_held() {
 async fn a_write_that_fails_gives_its_own_error_and_keeps_the_lock() {
     let scene = Scene::new().await;
     let transaction = Transaction::new().set(COUNT, b"1").delete("/missing");
-    assert_eq!(
-        scene.guard.commit(transaction).await,
-        Err(Error::NoNode { path: "/missing".into() })
-    );
+    assert_eq!(scene.guard.commit(transaction).await, Err(Error::NoNode { path: "/missing".into() }));
     assert!(scene.guard.is_held());
     assert_eq!(writes_applied(&scene.client).await, 0);
 }

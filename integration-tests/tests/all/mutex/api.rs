@@ -32,9 +32,8 @@ const _: () = {
 #[tokio::test]
 async fn the_counted_forms_add_up() -> Result<(), Error> {
     let (world, mutex) = setup().await;
-    let standing = || {
-        (mutex.hold_count(), mutex.is_owned_by_current_task(), mutex.is_acquired_in_this_process())
-    };
+    let standing =
+        || (mutex.hold_count(), mutex.is_owned_by_current_task(), mutex.is_acquired_in_this_process());
     assert_eq!(standing(), (0, false, false));
     send(mutex.acquire()).await?;
     assert!(send(mutex.try_acquire()).await?);
@@ -109,9 +108,11 @@ async fn tokens_rise_across_tasks_processes_and_recreated_directories() {
     for _ in 0..3 {
         let (one, two) = (mutex_of(&world.client().await), mutex_of(&world.client().await));
         let handles = [one.clone(), two.clone().strict(), one, two];
-        let turns = handles.iter().cycle().take(20).map(|mutex| {
-            mutex.with_lock(|hold| async { tokens.lock().unwrap().push({ hold }.token()) })
-        });
+        let turns = handles
+            .iter()
+            .cycle()
+            .take(20)
+            .map(|mutex| mutex.with_lock(|hold| async { tokens.lock().unwrap().push({ hold }.token()) }));
         soon(join_all(turns)).await.into_iter().for_each(Result::unwrap);
         let gone = world.witness.delete_with("/locks", DeleteOptions::new().recursive()).await;
         assert!(matches!(gone, Ok(()) | Err(Error::NoNode { .. })), "{gone:?}");

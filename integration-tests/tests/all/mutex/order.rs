@@ -35,8 +35,7 @@ impl Queue {
         let (asked, has_asked) = tokio::sync::oneshot::channel();
         self.tasks.spawn(async move {
             let form = Form::ALL[number % Form::ALL.len()];
-            let mut turn =
-                Box::pin(form.run(&mutex, async { served.lock().unwrap().push(number) }));
+            let mut turn = Box::pin(form.run(&mutex, async { served.lock().unwrap().push(number) }));
             assert!(poll!(&mut turn).is_pending());
             asked.send(()).unwrap();
             turn.await;

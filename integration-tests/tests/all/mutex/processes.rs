@@ -23,11 +23,9 @@ async fn eight_processes_of_eight_tasks_lose_no_update() {
     // The lock is held until all have queued, so that they do contend.
     let mutex = InterProcessMutex::new(&world.witness, "/locks/counter").unwrap();
     let start = mutex.lock().await.unwrap();
-    let role = |index| {
-        serde_json::json!([world.server.connect_string(), world.namespace, file.path(), index])
-    };
-    let children: Vec<_> =
-        (0..PROCESSES).map(|index| Child::start(&role(index).to_string())).collect();
+    let role =
+        |index| serde_json::json!([world.server.connect_string(), world.namespace, file.path(), index]);
+    let children: Vec<_> = (0..PROCESSES).map(|index| Child::start(&role(index).to_string())).collect();
     world.await_nodes("/locks/counter", 1 + PROCESSES).await;
     start.unlock().await.unwrap();
 

@@ -117,9 +117,8 @@ async fn a_later_join_branch_reenters_a_hold_of_the_task() {
 async fn a_stream_inside_with_lock_reenters_one_child_at_a_time() {
     let (_world, mutex) = setup().await;
     let section = Section::default();
-    let children = stream::iter(Form::ALL)
-        .for_each_concurrent(None, |form| section.visit_by(form, &mutex))
-        .boxed();
+    let children =
+        stream::iter(Form::ALL).for_each_concurrent(None, |form| section.visit_by(form, &mutex)).boxed();
     mutex.with_lock(|_| children).await.unwrap();
     assert_eq!(section.visits(), Form::ALL.len());
 }

@@ -61,8 +61,8 @@ fn tasks(mutexes: &[InterProcessMutex]) -> impl Iterator<Item = &InterProcessMut
 
 /// A thousand acquires, which run out of time at all stages.
 async fn time_out(mutexes: &[InterProcessMutex], random: &mut fastrand::Rng) {
-    let attempts = tasks(mutexes)
-        .map(|mutex| mutex.acquire_timeout(Duration::from_micros(random.u64(..50_000))));
+    let attempts =
+        tasks(mutexes).map(|mutex| mutex.acquire_timeout(Duration::from_micros(random.u64(..50_000))));
     assert!(soon(join_all(attempts)).await.iter().all(|acquired| *acquired == Ok(false)));
 }
 
@@ -83,8 +83,7 @@ async fn a_hundred_thousand_acquires_that_time_out_or_are_cancelled_leave_nothin
         let resting = background::task_count();
         let (mutexes, mut random) = (mutexes(&client, ""), fastrand::Rng::with_seed(2181));
         let watched = async |watches| {
-            eventually("the server has the watches", async || server.watch_count().await == watches)
-                .await
+            eventually("the server has the watches", async || server.watch_count().await == watches).await
         };
         let mut round = async || {
             time_out(&mutexes, &mut random).await;

@@ -72,8 +72,7 @@ async fn a_holder_whose_network_goes_down_is_told_does_not_spin_and_recovers() {
         set_loopback("down");
         soon(guard.lost()).await;
         assert_idle().await;
-        eventually("the session is given up", async || client.state() == ConnectionState::Lost)
-            .await;
+        eventually("the session is given up", async || client.state() == ConnectionState::Lost).await;
         assert_idle().await;
 
         set_loopback("up");

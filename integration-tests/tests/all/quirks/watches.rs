@@ -64,8 +64,7 @@ async fn ten_thousand_locks_held_or_awaited_on_one_client_survive_a_reconnect() 
             }
             waiters
         };
-        let granted =
-            async |waiters: Vec<_>| join_all(waiters.into_iter().map(Waiter::granted)).await;
+        let granted = async |waiters: Vec<_>| join_all(waiters.into_iter().map(Waiter::granted)).await;
         let held = granted(ask(&client, "held").await).await;
         let theirs = granted(ask(&world.witness, "awaited").await).await;
         let awaited = ask(&client, "awaited").await;

@@ -55,8 +55,7 @@ async fn every_caller_of_every_process_gets_a_value_of_its_own() {
             values
         })
     });
-    let mut values: Vec<_> =
-        soon(join_all(tasks)).await.into_iter().flat_map(Result::unwrap).collect();
+    let mut values: Vec<_> = soon(join_all(tasks)).await.into_iter().flat_map(Result::unwrap).collect();
     values.sort();
     assert!(values.into_iter().eq((0..1280).map(|before| (before, before + 1))));
 }

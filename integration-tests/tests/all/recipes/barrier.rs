@@ -75,8 +75,7 @@ async fn ten_thousand_waits_that_time_out_leave_no_watch() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
     let paths = (0..500).map(|index| format!("/barriers/{index}"));
-    let barriers: Vec<_> =
-        paths.map(|path| DistributedBarrier::new(&client, &path).unwrap()).collect();
+    let barriers: Vec<_> = paths.map(|path| DistributedBarrier::new(&client, &path).unwrap()).collect();
     for set in join_all(barriers.iter().map(DistributedBarrier::set)).await {
         set.unwrap();
     }
@@ -84,8 +83,7 @@ async fn ten_thousand_waits_that_time_out_leave_no_watch() {
     // The limits differ, so that waits end at every step.
     let mut random = fastrand::Rng::with_seed(654);
     for _ in 0..20 {
-        let waits =
-            barriers.iter().map(|barrier| barrier.wait_timeout(SHORT.mul_f32(random.f32())));
+        let waits = barriers.iter().map(|barrier| barrier.wait_timeout(SHORT.mul_f32(random.f32())));
         assert!(join_all(waits).await.into_iter().all(|passed| !passed.unwrap()));
     }
     // However slow the machine, one wait gets as far as its watch.

@@ -44,8 +44,7 @@ async fn a_tree_is_loaded_read_locally_and_followed() {
     assert_eq!(dump(&cache), ["/t=top", "/t/a=", "/t/a-b=2", "/t/a/x=1"]);
     assert!(cache.children("/t").into_iter().map(show).eq(["/t/a=", "/t/a-b=2"]));
     assert_eq!((cache.len(), cache.get("/t2"), cache.get("no path")), (4, None, None));
-    let (node, (_, stat)) =
-        (cache.get("/t/a/x").unwrap(), world.witness.get("/t/a/x").await.unwrap());
+    let (node, (_, stat)) = (cache.get("/t/a/x").unwrap(), world.witness.get("/t/a/x").await.unwrap());
     assert_eq!((node.czxid, node.mtime, node.version), (stat.czxid, stat.mtime, stat.version));
     assert_eq!(proxy.request_count(), requests);
 

@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 
 use futures::FutureExt;
 use futures::future::join_all;
-use zookeeper_recipes::{
-    Cache, CacheEvent, CachedNode, Client, CreateMode, DeleteOptions, Error, path,
-};
+use zookeeper_recipes::{Cache, CacheEvent, CachedNode, Client, CreateMode, DeleteOptions, Error, path};
 use zookeeper_testkit::{Op, eventually};
 
 use super::cache::{dump, loaded, next};
@@ -146,8 +144,7 @@ async fn under_random_writes_and_cuts_the_cache_and_its_events_converge() {
                     replay(&mut replica, event.unwrap());
                 }
                 let brief = |node: CachedNode| (node.path, (node.data, node.mzxid));
-                cache.nodes().map(brief).eq(truth.clone())
-                    && cache.nodes().eq(replica.values().cloned())
+                cache.nodes().map(brief).eq(truth.clone()) && cache.nodes().eq(replica.values().cloned())
             })
             .await;
         }

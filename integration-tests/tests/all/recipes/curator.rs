@@ -3,8 +3,8 @@
 use futures::future::join_all;
 use peers::{Language, Peer};
 use zookeeper_recipes::{
-    DistributedAtomicLong, DistributedBarrier, DistributedDoubleBarrier, GroupMember,
-    PersistentNode, SharedCount, SharedValue,
+    DistributedAtomicLong, DistributedBarrier, DistributedDoubleBarrier, GroupMember, PersistentNode,
+    SharedCount, SharedValue,
 };
 use zookeeper_testkit::eventually;
 

@@ -4,8 +4,7 @@ use std::any::Any;
 
 use zookeeper_recipes::background::task_count;
 use zookeeper_recipes::{
-    Cache, Client, DistributedAtomicLong, DistributedDoubleBarrier, GroupMember, PersistentNode,
-    SharedCount,
+    Cache, Client, DistributedAtomicLong, DistributedDoubleBarrier, GroupMember, PersistentNode, SharedCount,
 };
 use zookeeper_testkit::{Proxy, eventually};
 
@@ -51,13 +50,7 @@ async fn start_all(client: &Client) -> impl Any + use<> {
     let count = SharedCount::open(client, "/count", 0).await.unwrap();
     let counter = DistributedAtomicLong::new(client, "/atomic").unwrap();
     let mut barrier = DistributedDoubleBarrier::new(client, "/barrier", 1).unwrap();
-    tokio::try_join!(
-        cache.loaded(),
-        node.created(),
-        member.joined(),
-        counter.increment(),
-        barrier.enter()
-    )
-    .unwrap();
+    tokio::try_join!(cache.loaded(), node.created(), member.joined(), counter.increment(), barrier.enter())
+        .unwrap();
     (cache, node, member, count, counter, barrier)
 }

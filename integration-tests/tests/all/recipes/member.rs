@@ -1,8 +1,6 @@
 //! `PersistentNode` and `GroupMember`.
 
-use zookeeper_recipes::{
-    Acl, Client, CreateMode, Error, GroupMember, Permission, PersistentNode, Stat,
-};
+use zookeeper_recipes::{Acl, Client, CreateMode, Error, GroupMember, Permission, PersistentNode, Stat};
 use zookeeper_testkit::{Op, eventually};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put, writes};
@@ -135,8 +133,7 @@ async fn a_node_that_cannot_be_kept_says_why() {
     let child = start("/services/one/child", 0).unwrap();
     assert!(matches!(soon(child.created()).await, Err(Error::Refused { .. })));
     client.close().await;
-    eventually("it is told", async || matches!(node.created().await, Err(Error::Closed { .. })))
-        .await;
+    eventually("it is told", async || matches!(node.created().await, Err(Error::Closed { .. }))).await;
     node.close().await.unwrap();
 }
 

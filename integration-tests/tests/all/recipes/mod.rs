@@ -13,8 +13,8 @@ mod shared;
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Cache, Client, CreateMode, DistributedAtomicLong, DistributedBarrier, DistributedDoubleBarrier,
-    Error, GroupMember, Result, SharedCount,
+    Cache, Client, CreateMode, DistributedAtomicLong, DistributedBarrier, DistributedDoubleBarrier, Error,
+    GroupMember, Result, SharedCount,
 };
 use zookeeper_testkit::{Op, Proxy, Request, eventually};
 

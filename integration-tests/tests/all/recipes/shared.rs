@@ -133,8 +133,7 @@ async fn a_versioned_write_spares_a_node_that_was_made_anew_during_an_outage() {
     cut_off(&client, &proxy).await;
     world.witness.delete(PATH).await.unwrap();
     put(&world, PATH, "anew").await;
-    let (written, ()) =
-        tokio::join!(biased; soon(value.try_set(&seen, b"stale")), async { proxy.heal() });
+    let (written, ()) = tokio::join!(biased; soon(value.try_set(&seen, b"stale")), async { proxy.heal() });
     assert_eq!(written, Ok(false));
     assert_eq!(value.get().unwrap().value, b"anew");
 }

@@ -30,8 +30,7 @@ async fn worn_to<const CLIENTS: usize>(next: i32) -> (Server, [Client; CLIENTS])
 }
 
 async fn await_nodes(client: &Client, count: usize) {
-    eventually("all have queued", async || client.children(WORN).await.unwrap().len() == count)
-        .await;
+    eventually("all have queued", async || client.children(WORN).await.unwrap().len() == count).await;
 }
 
 #[tokio::test]

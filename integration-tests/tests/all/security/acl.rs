@@ -21,10 +21,7 @@ async fn lock_once(client: &Client, path: &str) -> Result<(), Error> {
 async fn the_provider_is_asked_about_every_node_by_its_full_path() {
     let world = World::new().await;
     let named = |path: &str| {
-        vec![
-            Acl::anyone(Permission::ALL),
-            Acl::new("digest", &format!("{path}:x"), Permission::READ),
-        ]
+        vec![Acl::anyone(Permission::ALL), Acl::new("digest", &format!("{path}:x"), Permission::READ)]
     };
     let client = tenant(&world, "ann").acl_provider(named).connect().await.unwrap();
     client.create("/a/b", b"", CreateMode::Persistent.with_parents()).await.unwrap();
@@ -92,17 +89,14 @@ async fn a_large_acl_counts_against_the_request_limit() {
 
     let create = client.create("/node", &vec![0; 700_000], CreateMode::Ephemeral).await;
     assert!(matches!(create, Err(Error::TooLarge { .. })), "{create:?}");
-    let three = ["/a", "/b", "/c"].iter().fold(Transaction::new(), |transaction, path| {
-        transaction.create(path, b"", CreateMode::Ephemeral)
-    });
+    let three = ["/a", "/b", "/c"]
+        .iter()
+        .fold(Transaction::new(), |transaction, path| transaction.create(path, b"", CreateMode::Ephemeral));
     assert!(matches!(client.commit(three).await, Err(Error::TooLarge { .. })));
     // Each of these fits a request, though not a batch of them.
     let locks = ["/a/lock", "/b/lock", "/c/lock"].map(|path| lock_once(&client, path));
     futures::future::try_join_all(locks).await.unwrap();
-    assert_eq!(
-        proxy.requests().iter().filter(|sent| sent.op == zookeeper_testkit::Op::Connect).count(),
-        1
-    );
+    assert_eq!(proxy.requests().iter().filter(|sent| sent.op == zookeeper_testkit::Op::Connect).count(), 1);
 }
 
 #[tokio::test]

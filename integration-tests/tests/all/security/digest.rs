@@ -32,11 +32,8 @@ async fn a_stranger_can_neither_take_nor_break_nor_revoke_the_lock() {
     let guard = mutex.lock().await.unwrap();
     let node = path::join("/a/lock", path::split(&mutex.participants().await.unwrap()[0].node).1);
 
-    let strangers = [
-        world.client().await,
-        log_in(&world, "bob", PASSWORD).await,
-        log_in(&world, "ann", "wrong").await,
-    ];
+    let strangers =
+        [world.client().await, log_in(&world, "bob", PASSWORD).await, log_in(&world, "ann", "wrong").await];
     for stranger in &strangers {
         let theirs = InterProcessMutex::new(stranger, "/a/lock").unwrap();
         assert_denied(theirs.try_lock().await);

@@ -34,12 +34,7 @@ async fn reconnect(client: &Client, proxy: &Proxy) {
 
 /// Checks that a client which reaches its server through `proxy` is known as `identity` on each
 /// connection and in each session, and that `stranger` is not.
-async fn keeps_its_identity(
-    builder: ClientBuilder,
-    proxy: &Proxy,
-    identity: &str,
-    stranger: &Client,
-) {
+async fn keeps_its_identity(builder: ClientBuilder, proxy: &Proxy, identity: &str, stranger: &Client) {
     let builder = builder.namespace(stranger.namespace());
     let client = builder.clone().connect().await.unwrap();
     client.create("/private", b"mine", CreateMode::Persistent).await.unwrap();

@@ -18,10 +18,7 @@ impl Guarded {
         let jaas = NamedTempFile::new().unwrap();
         write_jaas(&jaas, PASSWORD);
         let server = server
-            .setting(
-                "authProvider.1",
-                "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-            )
+            .setting("authProvider.1", "org.apache.zookeeper.server.auth.SASLAuthenticationProvider")
             .property("java.security.auth.login.config", jaas.path().display());
         Self { server: server.start().await, jaas }
     }
@@ -34,8 +31,7 @@ impl Guarded {
 
 fn write_jaas(file: &NamedTempFile, password: &str) {
     let module = "org.apache.zookeeper.server.auth.DigestLoginModule";
-    std::fs::write(file, format!("Server {{ {module} required user_ann=\"{password}\"; }};"))
-        .unwrap();
+    std::fs::write(file, format!("Server {{ {module} required user_ann=\"{password}\"; }};")).unwrap();
 }
 
 fn ann(hosts: String, password: &str) -> ClientBuilder {

@@ -2,8 +2,7 @@ use std::fs;
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Acl, Config, ConnectionState, CreateMode, Credentials, Error, InterProcessMutex, Permission,
-    Tls,
+    Acl, Config, ConnectionState, CreateMode, Credentials, Error, InterProcessMutex, Permission, Tls,
 };
 use zookeeper_testkit::{Proxy, Server, eventually};
 
@@ -19,10 +18,8 @@ async fn tls_with_a_password_lasts_through_a_reconnect_and_a_new_session() {
     let pem = fs::read_to_string(authority.file("ca")).unwrap();
     let tls = Tls::with_ca_pem(format!("\u{feff}{}", pem.replace('\n', "\r\n")));
 
-    let stranger =
-        builder(secure.hosts()).tls(tls.clone()).namespace("shop").connect().await.unwrap();
-    let ann =
-        builder(proxy.connect_string()).tls(tls).credentials(Credentials::digest("ann", PASSWORD));
+    let stranger = builder(secure.hosts()).tls(tls.clone()).namespace("shop").connect().await.unwrap();
+    let ann = builder(proxy.connect_string()).tls(tls).credentials(Credentials::digest("ann", PASSWORD));
     keeps_its_identity(ann, &proxy, "digest:ann:<secret>", &stranger).await;
 }
 
@@ -71,10 +68,7 @@ async fn a_wrong_certificate_on_either_side_stops_a_new_client() {
         let server = Server::builder()
             .setting("ssl.protocol", protocol)
             .setting("ssl.enabledProtocols", protocol)
-            .setting(
-                "ssl.ciphersuites",
-                "TLS_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256",
-            );
+            .setting("ssl.ciphersuites", "TLS_AES_128_GCM_SHA256,TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256");
         let secure = ours.serve(server).await;
         let (ann, by_name) = (ours.issue("ann"), format!("localhost:{}", secure.port.number()));
         for (hosts, tls, expected) in [
@@ -94,8 +88,7 @@ async fn a_wrong_certificate_on_either_side_stops_a_new_client() {
 #[tokio::test]
 async fn a_running_client_passes_a_bad_server_and_takes_up_a_renewed_certificate() {
     let (ours, theirs) = (Authority::new("ours"), Authority::new("theirs"));
-    let (secure, foreign) =
-        tokio::join!(ours.serve(Server::builder()), theirs.serve(Server::builder()));
+    let (secure, foreign) = tokio::join!(ours.serve(Server::builder()), theirs.serve(Server::builder()));
     let good = Proxy::start_opaque(secure.port.address()).await;
     let hosts = format!("{},{}", good.address(), foreign.hosts());
     let client = builder(hosts).tls(ours.trust_as(&ours.issue("ann"))).connect().await.unwrap();
@@ -141,11 +134,7 @@ fn unusable_certificates_are_refused_before_connecting_and_never_quoted() {
         ("127.0.0.1:1", identity(ann.clone(), ca), "ca.pem\" holds no unencrypted private key"),
         ("127.0.0.1:1", identity(ann.clone(), bob), "does not go with the certificate"),
         ("127.0.0.1:1", identity(ann, pem.clone().into()), "the name of a file"),
-        (
-            "127.0.0.1:1",
-            authority.trust().identity_pem(&*pem, pem.replace('\n', " ")),
-            "private key",
-        ),
+        ("127.0.0.1:1", authority.trust().identity_pem(&*pem, pem.replace('\n', " ")), "private key"),
         ("127..1:1", authority.trust(), "no certificate can name"),
     ] {
         let error = builder(host.into()).tls(tls).start().unwrap_err();

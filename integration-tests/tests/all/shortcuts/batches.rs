@@ -71,8 +71,7 @@ impl Bank {
     }
 
     async fn node_counts(&self) -> Vec<usize> {
-        join_all(self.mutexes.iter().map(async |mutex| self.world.nodes(mutex.path()).await.len()))
-            .await
+        join_all(self.mutexes.iter().map(async |mutex| self.world.nodes(mutex.path()).await.len())).await
     }
 
     /// How many requests since the dam had `op` in them for these locks.
@@ -194,11 +193,8 @@ async fn a_try_is_not_refused_by_its_own_last_node_whose_delete_awaits_the_next_
     drop(behind);
     let release = async {
         look_on().await;
-        let creates = proxy
-            .requests()
-            .iter()
-            .filter(|request| request.has_on(Op::Create, "/second/"))
-            .count();
+        let creates =
+            proxy.requests().iter().filter(|request| request.has_on(Op::Create, "/second/")).count();
         in_flight.release();
         creates
     };

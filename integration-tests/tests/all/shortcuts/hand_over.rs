@@ -73,9 +73,8 @@ async fn only_waiters_near_the_front_keep_their_lease_fresh() {
             world.proxied_with(|builder| builder.session_timeout(Duration::from_secs(15))).await;
         line.push((world.enqueue(&mutex(&client)).await, proxy));
     }
-    let count = |place: usize, op| {
-        line[place].1.requests().iter().filter(|r| r.is_heartbeat() && r.has(op)).count()
-    };
+    let count =
+        |place: usize, op| line[place].1.requests().iter().filter(|r| r.is_heartbeat() && r.has(op)).count();
     eventually("the first renews", async || count(0, Op::Check) > 0).await;
     eventually("the third only keeps in touch", async || count(2, Op::Sync) > 0).await;
     assert_eq!(count(2, Op::Check), 0);

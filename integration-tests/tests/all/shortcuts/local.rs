@@ -113,8 +113,7 @@ async fn a_lock_that_is_lost_before_a_local_waiter_wakes_is_not_given_to_it() {
 
     world.evict(0).await;
     let rival = take(&mutex(&world.witness)).await;
-    zookeeper_testkit::eventually("the loss is seen", async || !ours.is_acquired_in_this_process())
-        .await;
+    zookeeper_testkit::eventually("the loss is seen", async || !ours.is_acquired_in_this_process()).await;
     assert!(futures::poll!(&mut sleeper).is_pending());
     let token = rival.token();
     rival.unlock().await.unwrap();

@@ -23,10 +23,8 @@ pub(crate) struct World {
 impl World {
     /// On the server that all tests share.
     pub(crate) async fn new() -> Self {
-        let (server, namespace) =
-            (Server::shared().await, uuid::Uuid::new_v4().simple().to_string());
-        let witness =
-            builder(server.connect_string()).namespace(&namespace).connect().await.unwrap();
+        let (server, namespace) = (Server::shared().await, uuid::Uuid::new_v4().simple().to_string());
+        let witness = builder(server.connect_string()).namespace(&namespace).connect().await.unwrap();
         Self { server, namespace, witness }
     }
 
@@ -46,10 +44,7 @@ impl World {
     ) -> (Client, Proxy) {
         let proxy = Proxy::start(self.server.address()).await;
         (
-            configure(builder(proxy.connect_string()).namespace(&self.namespace))
-                .connect()
-                .await
-                .unwrap(),
+            configure(builder(proxy.connect_string()).namespace(&self.namespace)).connect().await.unwrap(),
             proxy,
         )
     }
@@ -64,10 +59,8 @@ impl World {
 
     /// Waits until `path` has `count` children.
     pub(crate) async fn await_nodes(&self, path: &str, count: usize) {
-        eventually(&format!("{path} has {count} children"), async || {
-            self.nodes(path).await.len() == count
-        })
-        .await;
+        eventually(&format!("{path} has {count} children"), async || self.nodes(path).await.len() == count)
+            .await;
     }
 }
 
@@ -80,7 +73,5 @@ pub(crate) fn builder(connect_string: String) -> ClientBuilder {
 
 /// Awaits what should happen, and fails rather than hangs if it does not.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), future)
-        .await
-        .expect("still waiting after a minute")
+    tokio::time::timeout(Duration::from_secs(60), future).await.expect("still waiting after a minute")
 }

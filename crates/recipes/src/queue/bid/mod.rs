@@ -28,10 +28,7 @@ pub(crate) enum Mode {
 impl Mode {
     /// Whether holders in the two modes can never be in together.
     pub(crate) fn excludes(self, other: Self) -> bool {
-        !matches!(
-            (self, other),
-            (Self::Read, Self::Read) | (Self::Permits { .. }, Self::Permits { .. })
-        )
+        !matches!((self, other), (Self::Read, Self::Read) | (Self::Permits { .. }, Self::Permits { .. }))
     }
 
     fn kind(self) -> NodeKind {
@@ -57,9 +54,7 @@ impl Queues {
     pub(crate) fn new(client: &Client, path: &str, mode: Mode) -> Result<Self> {
         let below = |name| Queue::new(client, &path::join(path, name));
         Ok(match mode {
-            Mode::Permits { .. } => {
-                Self { main: below("leases")?, turnstile: Some(below("locks")?) }
-            }
+            Mode::Permits { .. } => Self { main: below("leases")?, turnstile: Some(below("locks")?) },
             _ => Self { main: Queue::new(client, path)?, turnstile: None },
         })
     }
@@ -94,10 +89,7 @@ impl<'a> Bid<'a> {
 
     /// Queues until granted. A reader that is also the `writer` takes the writer's place instead.
     /// `None` if the lock is busy and the bid is not patient, or if it has quit.
-    pub(crate) async fn win(
-        &mut self,
-        mut writer: Option<Arc<Ephemeral>>,
-    ) -> Result<Option<Claim>> {
+    pub(crate) async fn win(&mut self, mut writer: Option<Arc<Ephemeral>>) -> Result<Option<Claim>> {
         loop {
             let writer = writer.take();
             let session = match &writer {
@@ -142,17 +134,11 @@ impl<'a> Bid<'a> {
     pub(crate) async fn leave(&mut self) -> Result<bool> {
         let Queues { main, .. } = self.queues;
         let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(ticket));
-        let left =
-            join_all(self.tickets.drain(..).map(|ticket| main.leave(ticket)).chain(turnstile))
-                .await;
+        let left = join_all(self.tickets.drain(..).map(|ticket| main.leave(ticket)).chain(turnstile)).await;
         left.into_iter().try_fold(true, |all, deleted| Ok(deleted? && all))
     }
 
-    async fn queue_up(
-        &mut self,
-        session: &Session,
-        writer: Option<Arc<Ephemeral>>,
-    ) -> Result<Waited> {
+    async fn queue_up(&mut self, session: &Session, writer: Option<Arc<Ephemeral>>) -> Result<Waited> {
         if let Some(writer) = writer {
             self.tickets.extend(Box::pin(Ticket::beside(&writer, self.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
@@ -164,9 +150,6 @@ impl<'a> Bid<'a> {
             return Ok(Waited::Busy);
         }
         self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
-        self.quit
-            .or(self.tickets[0].wait(Rule::InOrder, self.patient))
-            .await
-            .unwrap_or(Ok(Waited::Busy))
+        self.quit.or(self.tickets[0].wait(Rule::InOrder, self.patient)).await.unwrap_or(Ok(Waited::Busy))
     }
 }

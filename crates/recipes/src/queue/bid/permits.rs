@@ -24,8 +24,7 @@ impl Bid<'_> {
         limit: usize,
     ) -> Result<Waited> {
         let Self { queues, data, patient, quit, .. } = *self;
-        let turnstile =
-            self.turnstile.insert(queues.turnstile().join(session, NodeKind::Mutex, data).await?);
+        let turnstile = self.turnstile.insert(queues.turnstile().join(session, NodeKind::Mutex, data).await?);
         let pass = pass(turnstile, patient, queues.main.directory.path(), limit - count);
         match quit.or(pass).await.unwrap_or(Ok(Waited::Busy))? {
             Waited::Granted => {}

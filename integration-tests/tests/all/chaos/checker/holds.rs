@@ -14,10 +14,7 @@ pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
     let unwarned = Unwarned::new(setup, history);
     let grants = grants(history);
     let locks = grants.chunk_by(|a, b| a.path == b.path);
-    locks
-        .flat_map(|holds| [overlaps(holds, &unwarned), tokens(holds, &unwarned)])
-        .flatten()
-        .collect()
+    locks.flat_map(|holds| [overlaps(holds, &unwarned), tokens(holds, &unwarned)]).flatten().collect()
 }
 
 /// When each process may have trusted a session that had been ended from outside: from the start of that
@@ -94,8 +91,7 @@ fn tokens(holds: &[&Sighting], unwarned: &Unwarned) -> Vec<Violation> {
             highest_exclusive
         };
         if let Some(earlier) = rival.filter(|earlier| earlier.token >= hold.token) {
-            violations
-                .push(Violation::TokenDidNotRise { earlier: earlier.clone(), later: hold.clone() });
+            violations.push(Violation::TokenDidNotRise { earlier: earlier.clone(), later: hold.clone() });
         }
         let higher = |other: Option<_>| other.into_iter().chain([hold]).max_by_key(|h| &h.token);
         highest = higher(highest);

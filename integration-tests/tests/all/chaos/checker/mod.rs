@@ -63,8 +63,7 @@ pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
         Event::Surprise(what) => Some(Violation::Surprise(what.clone())),
         _ => None,
     });
-    let judged =
-        [holds::check(setup, history), counters::check(history), progress::check(setup, history)];
+    let judged = [holds::check(setup, history), counters::check(history), progress::check(setup, history)];
     judged.into_iter().flatten().chain(reported).chain(missing(history)).collect()
 }
 

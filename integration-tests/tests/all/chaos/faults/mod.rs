@@ -108,9 +108,7 @@ impl Worker {
         let mut child = self.child.lock().await;
         match kind {
             Fault::BlackHole => self.cut(|proxy| proxy.swallow(Direction::Both), length).await,
-            Fault::DropRequests => {
-                self.cut(|proxy| proxy.swallow(Direction::Requests), length).await
-            }
+            Fault::DropRequests => self.cut(|proxy| proxy.swallow(Direction::Requests), length).await,
             Fault::DropReplies => self.cut(|proxy| proxy.swallow(Direction::Replies), length).await,
             Fault::Stall => self.cut(Proxy::stall, length).await,
             Fault::Reset => {

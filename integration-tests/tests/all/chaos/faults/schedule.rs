@@ -9,17 +9,8 @@ use crate::chaos::history::Fault::{self, *};
 
 const OF_SERVERS: [Fault; 6] =
     [KillLeader, KillFollower, KillQuorum, PauseLeader, IsolateLeader, IsolateFollower];
-const OF_CLIENTS: [Fault; 9] = [
-    BlackHole,
-    DropRequests,
-    DropReplies,
-    Stall,
-    Reset,
-    LoseWrites,
-    Expire,
-    StopClient,
-    KillClient,
-];
+const OF_CLIENTS: [Fault; 9] =
+    [BlackHole, DropRequests, DropReplies, Stall, Reset, LoseWrites, Expire, StopClient, KillClient];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::chaos) struct Blow {
@@ -43,8 +34,7 @@ pub(in crate::chaos) fn steps(seed: u64, setup: &Setup) -> impl Iterator<Item = 
     (0..OF_CLIENTS.len()).map(move |step| {
         let first = rng.usize(..processes);
         let victims = [first, (first + rng.usize(1..processes)) % processes, rng.usize(..2)];
-        let kinds =
-            clients.by_ref().take(2).chain(servers.by_ref().take(usize::from(step % 3 > 0)));
+        let kinds = clients.by_ref().take(2).chain(servers.by_ref().take(usize::from(step % 3 > 0)));
         let blow = |(kind, victim)| {
             // In hundredths of the timeout: the lease survives, the lease may end, the session expires.
             let range = [2..30, 30..110, 110..150, 110..190][rng.usize(..4)].clone();

@@ -4,9 +4,8 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Client, Hold, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
-    InterProcessReadWriteLock, InterProcessSemaphore, KeyedMutex, LeaderLatch, LeaderSelector,
-    LockGuard, Result, path,
+    Client, Hold, InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
+    InterProcessSemaphore, KeyedMutex, LeaderLatch, LeaderSelector, LockGuard, Result, path,
 };
 
 use super::section::{Evidence, TERM};
@@ -101,9 +100,7 @@ impl Turn<'_> {
             2 => lock.try_lock().await?,
             3 => lock.lock_timeout(self.limit()).await?,
             _ => {
-                return lock
-                    .with_lock(|hold| async move { self.section(&hold, mode).await })
-                    .await?;
+                return lock.with_lock(|hold| async move { self.section(&hold, mode).await }).await?;
             }
         };
         self.guarded_by(guard, mode).await
@@ -121,9 +118,7 @@ impl Turn<'_> {
             2 => mutex.try_acquire().await?,
             3 => mutex.acquire_timeout(self.limit()).await?,
             4..=6 => {
-                return mutex
-                    .with_lock(|hold| async move { self.nested(mutex, hold, mode).await })
-                    .await?;
+                return mutex.with_lock(|hold| async move { self.nested(mutex, hold, mode).await }).await?;
             }
             // The holder pays no heed, and those who watch its node must not take the write for a grant.
             7 => return mutex.revoke().await.map(drop),
@@ -189,9 +184,7 @@ impl Turn<'_> {
     async fn selector(&mut self) -> Result<()> {
         let selector = LeaderSelector::new(&self.process.client, SELECTOR, "candidate")?;
         if self.one_in(2) {
-            return selector
-                .lead(|term| async move { self.section(&term, Mode::Exclusive).await })
-                .await?;
+            return selector.lead(|term| async move { self.section(&term, Mode::Exclusive).await }).await?;
         }
         let lead = |term: Hold| {
             let mut turn = Turn { rng: self.rng.fork(), ..*self };

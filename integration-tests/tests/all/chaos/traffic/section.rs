@@ -73,9 +73,7 @@ impl Turn<'_> {
         let work = async {
             match (mode, choice) {
                 (Mode::Exclusive, 0) => self.update_guarded(hold, sleep(pause)).await?,
-                (Mode::Exclusive, 1) => {
-                    self.update_fenced(&evidence, self.outstay_faults(pause)).await
-                }
+                (Mode::Exclusive, 1) => self.update_fenced(&evidence, self.outstay_faults(pause)).await,
                 (_, 2) => sleep(pause).await,
                 _ => self.outstay_faults(pause).await,
             }
@@ -113,11 +111,7 @@ impl Turn<'_> {
         }
     }
 
-    pub(super) async fn update_fenced(
-        &self,
-        evidence: &Evidence<'_>,
-        meanwhile: impl Future<Output = ()>,
-    ) {
+    pub(super) async fn update_fenced(&self, evidence: &Evidence<'_>, meanwhile: impl Future<Output = ()>) {
         let (path, token) = &evidence.tokens[0];
         let access = async |write| {
             let access = Access { path: path.clone(), token: token.clone(), write };

@@ -108,8 +108,7 @@ async fn a_waiter_whose_session_expires_queues_again<S: Subject>(world: &World) 
 }
 
 async fn a_reconnect_keeps_the_lock_and_the_place_in_the_queue<S: Subject>(world: &World) {
-    let ((first, first_proxy), (second, second_proxy)) =
-        (world.proxied().await, world.proxied().await);
+    let ((first, first_proxy), (second, second_proxy)) = (world.proxied().await, world.proxied().await);
     let holder = S::open(&first).lock_owned().await.unwrap();
     let waiter = Waiter::ask(&S::rival(&second)).await;
     world.await_nodes(S::QUEUE, 2).await;

@@ -19,9 +19,9 @@ for_every_lock!(
 
 async fn rivals_in_one_process_and_in_several_are_never_in_together<S: Subject>(world: &World) {
     let (clients, room) = ([world.client().await, world.client().await], Room::default());
-    let locks = clients.iter().flat_map(|client| {
-        [(S::open(client), 1), (S::open(client), 1), (S::rival(client), Room::ALL)]
-    });
+    let locks = clients
+        .iter()
+        .flat_map(|client| [(S::open(client), 1), (S::open(client), 1), (S::rival(client), Room::ALL)]);
     run_all(locks.map(|(lock, places)| {
         let room = room.clone();
         async move {
