@@ -10,7 +10,7 @@ use std::str::FromStr;
 /// a holder which was paused between checking its hold and writing.
 ///
 /// The text form is two groups of 16 hex digits, and sorts as the tokens do: the ZooKeeper transaction
-/// that created the lock's node, and a number that rises with each grant in the process.
+/// that created the lock's node, and a number that rises with each grant on that node.
 ///
 /// ```
 /// use zookeeper_recipes::FencingToken;

@@ -61,6 +61,12 @@ impl Family {
         let _ = killpg(group, signal).and_then(|()| killpg(group, Signal::SIGCONT));
     }
 
+    /// Whether only zombies are left, which their parents may never reap. A scan can miss a new process, so
+    /// this is sure only after `SIGKILL`.
+    pub(super) fn is_dead(&self) -> bool {
+        processes::all().iter().all(|process| process.is_zombie || !self.groups.contains(&process.group))
+    }
+
     /// Forgets the groups that are gone, before their ids can be given to strangers.
     pub(super) fn prune(&mut self) {
         self.groups.retain(|&group| !is_gone(group));

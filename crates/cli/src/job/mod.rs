@@ -243,6 +243,9 @@ impl<'a> Job<'a> {
             let time_left = self.watchdog.time_left();
             if time_left.is_zero() {
                 self.signal(SIGKILL);
+                if self.family.is_dead() {
+                    break;
+                }
             }
             sleep(if time_left.is_zero() { POLL } else { POLL.min(time_left) }).await;
         }

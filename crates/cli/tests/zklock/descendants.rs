@@ -75,3 +75,16 @@ async fn the_command_dies_with_zklock_even_without_the_watchdog() {
     run.signal(SIGKILL);
     eventually("the command is killed", async || have_ended(&command)).await;
 }
+
+#[tokio::test]
+async fn a_zombie_that_a_daemon_never_reaps_does_not_make_zklock_deaf() {
+    let world = World::new().await;
+    // It speaks only once it has been orphaned, and so can no longer be traced to the command.
+    let daemon = r#"sh -c "while kill -0 $$ 2>&-; do sleep 0.05; done; echo \$\$; exec sleep 600 >&- 2>&-""#;
+    let mut run = world.run("", &format!("(sleep 600 >&- 2>&- & exec setsid {daemon}) &"));
+    let daemon = run.ids().await;
+    run.signal(SIGTERM);
+    eventually("zklock exits", async || have_ended(&[run.id()])).await;
+    assert!(world.nodes("/lock").await.is_empty());
+    kill(daemon[0], SIGKILL).unwrap();
+}

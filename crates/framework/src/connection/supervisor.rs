@@ -151,7 +151,7 @@ async fn stay_connected(
                 );
                 session.end_leases();
                 // The wire's pings keep the session alive for the time that holders were promised.
-                timeout(session.grace(), wire.run()).await;
+                tokio::join!(sleep(session.grace()), timeout(session.grace(), wire.run()));
                 return Ending::Abandoned;
             }
             Ok((wire, client)) => *line = Some(Line::new(connection, session, wire, client)),

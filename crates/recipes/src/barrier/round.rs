@@ -25,26 +25,21 @@ pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
     let (client, (barrier, _)) = (&presence.session, path::split(&presence.path));
     let ready = path::join(barrier, READY);
     sweep(client, barrier).await?;
-    let mut seen_at_opening = None;
+    let mut was_opened = false;
     loop {
         let (_, evicted) = presence.claim(&[]).await?;
         let (stat, mut opened) = client.exists_and_watch(&ready).await?;
-        // `ready` may be gone already: a Curator member deletes it when its `leave` times out.
-        if let (None, Some(members)) = (stat, seen_at_opening.take()) {
-            return Ok(Round { opened: None, members });
-        }
         let members = members(client, barrier).await?;
-        if let Some(stat) = stat {
-            return Ok(Round { opened: Some(stat.czxid), members });
+        // `ready` may be gone already: a Curator member deletes it when its `leave` times out.
+        if stat.is_some() || was_opened {
+            return Ok(Round { opened: stat.map(|stat| stat.czxid), members });
         }
         if members.len() < quorum {
             tokio::select! { _ = &mut opened => {}, _ = evicted => {} }
         } else {
             try_to_open(client, barrier, members.iter().take(quorum.min(MOST_CHECKS))).await?;
         }
-        if opened.has_fired() && opened.await.kind == EventKind::Created {
-            seen_at_opening = Some(members);
-        }
+        was_opened = opened.has_fired() && opened.await.kind == EventKind::Created;
     }
 }
 

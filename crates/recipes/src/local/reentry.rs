@@ -44,14 +44,16 @@ impl Part {
         request: &Request,
         asker: &Asker<'_>,
     ) -> Result<Reentry> {
-        if request.key == Key::Owned {
-            return Ok(Reentry::Closed);
-        }
         let (mut found, mut is_reader) = (Reentry::Closed, false);
         for index in (0..seating.tenures.len()).rev() {
             let tenure = &mut seating.tenures[index];
             let standing = tenure.standing(asker);
             if standing == Standing::Outside || tenure.began > request.began {
+                continue;
+            }
+            let (held, wanted) = (tenure.grant.terms.mode, self.terms.mode);
+            if request.key == Key::Owned {
+                is_reader |= (held, wanted) == (Mode::Read, Mode::Write) && tenure.grant.is_held();
                 continue;
             }
             if let Err(lost) = tenure.grant.check() {
@@ -63,9 +65,9 @@ impl Part {
                 seating.evict(seat);
                 continue;
             }
-            match (tenure.grant.terms.mode, self.terms.mode, standing) {
+            match (held, wanted, standing) {
                 (Mode::Read, Mode::Read, _) => return Ok(Reentry::Open(index)),
-                (held, wanted, Standing::Inside) if held == wanted => {
+                (_, _, Standing::Inside) if held == wanted => {
                     return Ok(Reentry::Open(index));
                 }
                 (Mode::Read, Mode::Write, _) => is_reader = true,

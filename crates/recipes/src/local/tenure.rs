@@ -53,15 +53,21 @@ struct Frame {
     id: u64,
     key: Key,
     strand: Strand,
-    /// The innermost `with_lock` on this lock that the frame is in, itself included.
-    scope: Option<u64>,
+    /// The innermost `with_lock` on this lock that the frame was begun in.
+    outer: Option<u64>,
     _waker: Option<Waker>,
 }
 
 impl Frame {
+    /// The scope that a request must come from, to have anything to do with this frame.
+    #[inline]
+    fn scope(&self) -> Option<u64> {
+        if let Key::Scope(own) = self.key { Some(own) } else { self.outer }
+    }
+
     #[inline]
     fn admits(&self, asker: &Asker<'_>) -> bool {
-        asker.is_inside(self.scope)
+        asker.is_inside(self.scope())
             && match self.key {
                 Key::Counted(_) | Key::Guard => self.strand.is(asker.waker),
                 Key::Scope(_) => true,
@@ -104,12 +110,11 @@ impl Tenure {
         self.last_frame += 1;
         let id = self.last_frame;
         let strand = Strand::of(asker.waker);
-        let scope = match key {
-            Key::Scope(scope) => Some(scope),
-            _ => self.frames.last().and_then(|frame| frame.scope),
-        };
+        // Readers run side by side, so the last frame may be a sibling's.
+        let outer =
+            self.frames.iter().rev().map(Frame::scope).find(|&scope| asker.is_inside(scope)).flatten();
         let is_kept = strand.is(self.waker.get_or_insert_with(|| asker.waker.clone()));
-        self.frames.push(Frame { id, key, strand, scope, _waker: (!is_kept).then(|| asker.waker.clone()) });
+        self.frames.push(Frame { id, key, strand, outer, _waker: (!is_kept).then(|| asker.waker.clone()) });
         id
     }
 
@@ -135,10 +140,9 @@ impl Tenure {
         let Some(index) = self.frames.iter().rposition(|frame| frame.id == id) else {
             return false;
         };
-        if let Key::Scope(ended) = self.frames.remove(index).key {
-            let outer = self.frames[..index].last().and_then(|frame| frame.scope);
-            for frame in self.frames[index..].iter_mut().filter(|frame| frame.scope == Some(ended)) {
-                frame.scope = outer;
+        if let Frame { key: Key::Scope(ended), outer, .. } = self.frames.remove(index) {
+            for frame in self.frames[index..].iter_mut().filter(|frame| frame.outer == Some(ended)) {
+                frame.outer = outer;
             }
         }
         true
@@ -172,6 +176,6 @@ impl Tenure {
     #[inline]
     fn visible(&self, asker: &Asker<'_>) -> impl DoubleEndedIterator<Item = &Frame> {
         let frames = if self.task == asker.task { &self.frames[..] } else { &[] };
-        frames.iter().filter(|frame| frame.key != Key::Owned && asker.is_inside(frame.scope))
+        frames.iter().filter(|frame| frame.key != Key::Owned && asker.is_inside(frame.scope()))
     }
 }

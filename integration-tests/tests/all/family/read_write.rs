@@ -162,10 +162,11 @@ async fn an_upgrade_fails_in_every_form_and_asks_no_server() {
             write.try_acquire().await.unwrap_err(),
             write.lock().await.unwrap_err(),
             write.lock_timeout(GLANCE).await.unwrap_err(),
+            write.lock_owned().await.unwrap_err(),
             write.with_lock(async |_| ()).await.unwrap_err(),
         ];
         proxy.heal();
-        assert_eq!(errors.to_vec(), vec![Error::Upgrade { path: PATH.into() }; 5]);
+        assert_eq!(errors.to_vec(), vec![Error::Upgrade { path: PATH.into() }; 6]);
     };
 
     soon(lock.read_lock().with_lock(|_| upgrade())).await.unwrap();
@@ -241,4 +242,22 @@ async fn take_a_turn(lock: &InterProcessReadWriteLock, room: &Room, random: &mut
         guard.unlock().await.unwrap();
         room.visit(0, Room::ALL).await;
     }
+}
+
+#[tokio::test]
+async fn a_read_beside_a_sibling_scope_can_be_released() {
+    let world = World::new().await;
+    let lock = open(&world.client().await);
+    let (read, done) = (lock.read_lock(), Barrier::new(2));
+    let outer = read.lock().await.unwrap();
+    let counted = async {
+        read.acquire().await.unwrap();
+        let released = read.release().await;
+        done.wait().await;
+        released
+    };
+    let (_, released) = soon(async { tokio::join!(read.with_lock(|_| done.wait()), counted) }).await;
+    assert_eq!(released, Ok(()));
+    outer.unlock().await.unwrap();
+    assert!(world.nodes(PATH).await.is_empty());
 }

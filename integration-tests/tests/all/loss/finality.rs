@@ -190,3 +190,21 @@ async fn a_dropped_guard_does_not_use_up_the_news_of_a_loss() {
     drop(inner);
     assert_lost(soon(mutex.acquire()).await);
 }
+
+#[tokio::test]
+async fn a_waiter_that_gives_up_on_servers_too_slow_for_a_lease_leaves_the_queue() {
+    let world = World::new().await;
+    let (client, proxy) = mortal(&world).await;
+    let holder = take(&mutex(&world.client().await)).await;
+    let waiter = world.enqueue(&mutex(&client)).await;
+
+    // After two round trips of T/6, no write earns a lease that is worth a grant.
+    proxy.delay(T / 12);
+    let sent = proxy.requests().len();
+    eventually("heartbeats have been slow", async || proxy.requests().len() > sent + 3).await;
+    holder.unlock().await.unwrap();
+    tokio::time::sleep(T / 4).await;
+    assert!(waiter.is_waiting());
+    waiter.cancel().await;
+    world.await_nodes(LOCK, 0).await;
+}

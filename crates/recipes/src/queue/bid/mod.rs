@@ -100,7 +100,10 @@ impl<'a> Bid<'a> {
                 },
             };
             let result = match self.queue_up(&session, writer).await {
-                Ok(Waited::Granted) => session.lease().await.map(Some),
+                Ok(Waited::Granted) => match self.quit.or(session.lease()).await {
+                    Some(lease) => lease.map(Some),
+                    None => return Ok(None),
+                },
                 Ok(Waited::Busy) => return Ok(None),
                 Ok(Waited::Missing) => Ok(None),
                 Err(error) => Err(error),
