@@ -41,7 +41,8 @@ impl<'a> Arena<'a> {
     pub(crate) async fn warm_up(&mut self) -> Result<()> {
         let curator = self.peers.contains_key(&Language::Java).then_some(Contender::Curator);
         for contender in curator.into_iter().chain([Contender::Bare, Contender::Ours]) {
-            let seconds = if contender == Contender::Curator { 6 } else { 1 };
+            // Ours use transactions, which the server compiles apart from the requests of the others.
+            let seconds = if contender == Contender::Bare { 1 } else { 6 };
             for workload in [Recipe::Mutex.by(8, 1), Recipe::Mutex.by(1, 64).fresh()] {
                 self.turn(contender, &workload, None, Duration::from_secs(seconds)).await?;
             }

@@ -1,5 +1,7 @@
 //! Acquiring, from the caller's side.
 
+use std::future::poll_fn;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -156,17 +158,22 @@ impl Part {
     }
 
     async fn answer(&self, pending: &mut Pending<'_>) -> Result<bool> {
+        let mut polls = 0_u64;
+        let reply = poll_fn(|cx| {
+            polls += 1;
+            Pin::new(&mut pending.reply).poll(cx)
+        });
+        let reply = tokio::select! {
+            biased;
+            error = self.terms.client.gives_up(&self.terms.path) => return Err(error),
+            reply = reply => reply.unwrap_or_else(|_| Err(Error::Closed { path: self.terms.path.clone() }.into())),
+        };
         // A grant is never taken in the poll that asked for it, so that the branches of a `join!` that
         // start together all ask before any of them holds, and are seen as rivals.
-        yield_now().await;
-        tokio::select! {
-            biased;
-            error = self.terms.client.gives_up(&self.terms.path) => Err(error),
-            reply = &mut pending.reply => match reply {
-                Ok(reply) => reply.map_err(|error| *error),
-                Err(_) => Err(Error::Closed { path: self.terms.path.clone() }),
-            },
+        if polls == 1 {
+            yield_now().await;
         }
+        reply.map_err(|error| *error)
     }
 }
 
