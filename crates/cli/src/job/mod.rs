@@ -238,12 +238,16 @@ impl<'a> Job<'a> {
             self.signal(SIGTERM);
             self.family.thaw();
         }
+        let mut was_dead = false;
         while !self.has_ended() {
             self.watchdog.tell(self.family.groups());
             let time_left = self.watchdog.time_left();
             if time_left.is_zero() {
                 self.signal(SIGKILL);
-                if self.family.is_dead() {
+                // Twice, so that the zombies that are ours have been reaped in between. Until then their
+                // group would seem to be using the terminal.
+                let is_dead = self.family.is_dead();
+                if std::mem::replace(&mut was_dead, is_dead) && is_dead {
                     break;
                 }
             }

@@ -82,9 +82,14 @@ impl Waiter {
     pub(crate) async fn spawn(
         request: impl Future<Output = Result<OwnedLockGuard>> + Send + 'static,
     ) -> Self {
-        let mut request = Box::pin(request);
-        assert!(futures::poll!(&mut request).is_pending());
-        Self(tokio::spawn(request))
+        let (tell, asked) = tokio::sync::oneshot::channel();
+        let task = tokio::spawn(async move {
+            let mut request = Box::pin(request);
+            let _ = tell.send(futures::poll!(&mut request).is_pending());
+            request.await
+        });
+        assert!(asked.await.unwrap(), "the request ended at once");
+        Self(task)
     }
 
     pub(crate) async fn ask(lock: &(impl InterProcessLock + Clone + 'static)) -> Self {
