@@ -5,6 +5,7 @@
 
 mod bid;
 mod claim;
+mod lookout;
 mod name;
 mod rule;
 mod ticket;

@@ -2,6 +2,9 @@
 
 use super::name::{Contender, NodeKind};
 
+/// The most readers that a waiter watches at once. Behind more, it lists again as they thin out.
+const READERS_WATCHED: usize = 8;
+
 /// When a node may proceed.
 #[derive(Debug)]
 pub(super) enum Rule {
@@ -12,20 +15,20 @@ pub(super) enum Rule {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Turn<'a> {
+pub(super) enum Turn {
     Go,
     /// Our node is not in the queue.
     Missing,
     /// Look again when any child goes.
     Full,
-    /// Look again when this node goes.
-    Behind(&'a Contender),
-    /// Go when this node goes, with no second look.
-    Next(&'a Contender),
+    /// Watch these nodes, and look again when the first of them goes.
+    Behind(Vec<String>),
+    /// Go when all of these nodes have gone, with no second look.
+    Next(Vec<String>),
 }
 
 impl Rule {
-    pub(super) fn turn<'a>(&self, own: &str, queue: &'a [Contender]) -> Turn<'a> {
+    pub(super) fn turn(&self, own: &str, queue: &[Contender]) -> Turn {
         let Some(own) = queue.iter().find(|contender| contender.name == own) else {
             return Turn::Missing;
         };
@@ -42,14 +45,23 @@ impl Rule {
             .filter(|other| other.place() < own.place() && excludes(own.kind, other.kind))
             .collect();
         blockers.sort_unstable_by_key(|blocker| blocker.place());
-        match blockers[..] {
-            [] => Turn::Go,
-            // A writer can leave a read node in its own place when it goes.
-            [only] if only.kind == NodeKind::Write && own.kind != NodeKind::Read => Turn::Behind(only),
-            // Otherwise nobody ever joins ahead of us, so the last one's going is the grant.
-            [only] => Turn::Next(only),
-            // Waking one hand-over early moves our listing to a time when we would be waiting anyway.
-            [.., two_ahead, _] => Turn::Behind(two_ahead),
+        // A writer can leave a read node in its own place when it goes. Otherwise nobody ever joins ahead of
+        // us, so the going of all whom we have seen is the grant.
+        let may_downgrade = |other: &Contender| other.kind == NodeKind::Write && own.kind != NodeKind::Read;
+        // We watch those who hold last before us, and one more. Its going wakes us a hand-over early, which
+        // moves our listing to a time when we would be waiting anyway.
+        let readers = blockers.iter().rev().take_while(|other| other.kind == NodeKind::Read).count();
+        let count = match blockers.last() {
+            None => return Turn::Go,
+            Some(last) if may_downgrade(last) => 1,
+            Some(_) => readers.clamp(1, READERS_WATCHED) + 1,
+        };
+        let (unwatched, watched) = blockers.split_at(blockers.len().saturating_sub(count));
+        let names = watched.iter().map(|blocker| blocker.name.clone()).collect();
+        if unwatched.is_empty() && !may_downgrade(watched[0]) {
+            Turn::Next(names)
+        } else {
+            Turn::Behind(names)
         }
     }
 }
@@ -94,19 +106,36 @@ mod tests {
         queue.iter().filter(|own| Rule::InOrder.turn(&own.name, queue) == Turn::Go).collect()
     }
 
+    fn names(places: std::ops::Range<usize>) -> Vec<String> {
+        places.map(|place| place.to_string()).collect()
+    }
+
     #[test]
     fn a_release_wakes_at_most_two() {
         let queue = queue(0, &[Mutex; 50]);
-        let woken = queue.iter().filter(|own| {
-            matches!(Rule::InOrder.turn(&own.name, &queue), Turn::Behind(node) | Turn::Next(node) if *node == queue[0])
-        });
-        assert_eq!(woken.count(), 2);
+        for leaver in &queue {
+            let woken = queue.iter().filter(|own| {
+                let turn = Rule::InOrder.turn(&own.name, &queue);
+                matches!(turn, Turn::Behind(names) | Turn::Next(names) if names.contains(&leaver.name))
+            });
+            assert!(woken.count() <= 2);
+        }
     }
 
     #[test]
     fn a_writer_looks_again_after_a_writer_that_may_have_downgraded() {
-        let queue = queue(0, &[Write, Write]);
-        assert_eq!(Rule::InOrder.turn("1", &queue), Turn::Behind(&queue[0]));
+        assert_eq!(Rule::InOrder.turn("1", &queue(0, &[Write, Write])), Turn::Behind(names(0..1)));
+        assert_eq!(Rule::InOrder.turn("2", &queue(0, &[Write, Read, Write])), Turn::Behind(names(0..2)));
+    }
+
+    #[test]
+    fn a_writer_watches_a_few_readers_together() {
+        let turn_behind = |readers: usize| {
+            let kinds = [vec![Read; readers], vec![Write]].concat();
+            Rule::InOrder.turn(&readers.to_string(), &queue(0, &kinds))
+        };
+        assert_eq!(turn_behind(4), Turn::Next(names(0..4)));
+        assert_eq!(turn_behind(1000), Turn::Behind(names(991..1000)));
     }
 
     #[test]
@@ -132,17 +161,29 @@ mod tests {
         }
 
         #[test]
-        fn a_waiter_watches_a_node_that_must_go_before_it_can(queue in queues()) {
+        fn a_waiter_watches_only_nodes_that_must_go_before_it_can(queue in queues()) {
             for own in &queue {
-                let turn = Rule::InOrder.turn(&own.name, &queue);
-                if let Turn::Behind(node) | Turn::Next(node) = turn {
-                    let pair = [own.clone(), node.clone()];
-                    prop_assert_ne!(Rule::InOrder.turn(&own.name, &pair), Turn::Go);
+                let (Turn::Behind(names) | Turn::Next(names)) = Rule::InOrder.turn(&own.name, &queue) else {
+                    continue;
+                };
+                prop_assert!(!names.is_empty());
+                for node in queue.iter().filter(|other| names.contains(&other.name)) {
+                    prop_assert_ne!(Rule::InOrder.turn(&own.name, &[own.clone(), node.clone()]), Turn::Go);
                 }
-                if let Turn::Next(node) = turn {
-                    let rest: Vec<_> = queue.iter().filter(|other| *other != node).cloned().collect();
-                    prop_assert!(going(&rest).contains(&own));
-                }
+            }
+        }
+
+        #[test]
+        fn a_waiter_that_skips_its_listing_would_have_been_let_in_by_it(queue in queues()) {
+            for own in &queue {
+                let Turn::Next(names) = Rule::InOrder.turn(&own.name, &queue) else { continue };
+                // The worst that can come of their going is that each writer among them downgrades.
+                let rest: Vec<_> = queue.iter().cloned().filter_map(|other| match other.kind {
+                    _ if !names.contains(&other.name) => Some(other),
+                    Write => Some(Contender { kind: Read, ..other }),
+                    _ => None,
+                }).collect();
+                prop_assert!(going(&rest).contains(&own));
             }
         }
     }

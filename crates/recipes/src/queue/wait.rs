@@ -1,10 +1,11 @@
 //! The wait loop.
 
+use super::lookout::Lookout;
 use super::name::{Contender, LAST_NUMBER, NodeKind};
 use super::rule::{Rule, Turn};
 use super::ticket::{Progress, Ticket};
 use crate::nodes::existing;
-use crate::{EventKind, Result, Watch, path};
+use crate::{Result, Watch, path};
 
 /// How a wait ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,11 +20,13 @@ pub(super) enum Waited {
 impl Ticket {
     /// Waits for this ticket's turn if `patient`, and otherwise only finds out whether it has come.
     pub(super) async fn wait(&mut self, rule: Rule, patient: bool) -> Result<Waited> {
-        let session = self.node.session().clone();
-        let mut bystanders = Vec::new();
+        let node = self.node.clone();
+        let (session, directory) = (node.session(), path::split(node.path()).0);
+        let mut lookout = Lookout::default();
         while matches!(self.progress, Progress::New | Progress::Waiting) {
             let is_full = matches!(rule, Rule::AtMost { .. }) && self.progress == Progress::Waiting;
-            let Some((queue, changed)) = self.look(&bystanders, is_full).await? else {
+            lookout.forget_events();
+            let Some((queue, changed)) = self.look(&lookout, is_full).await? else {
                 return Ok(Waited::Missing);
             };
             let (ahead, is_next) = match rule.turn(&self.own.name, &queue) {
@@ -42,38 +45,30 @@ impl Ticket {
                     }
                     continue;
                 }
-                Turn::Behind(ahead) => (ahead.name.clone(), false),
-                Turn::Next(ahead) => (ahead.name.clone(), true),
+                Turn::Behind(ahead) => (ahead, false),
+                Turn::Next(ahead) => (ahead, true),
             };
-            let node = path::join(self.directory(), &ahead);
             self.stand_by(is_next || queue.len() <= 3);
             drop(queue);
 
             if !patient {
-                match session.exists(&node).await? {
+                match session.exists(&path::join(directory, &ahead[0])).await? {
                     Some(stat) if stat.ephemeral_owner != 0 => return Ok(Waited::Busy),
-                    _ => bystanders.push(ahead),
+                    _ => lookout.ignore(ahead[0].clone()),
                 }
                 continue;
             }
-            // Reading data, unlike `exists`, leaves no watch on a node that has gone since the listing.
-            let (read, is_queued) = tokio::join!(biased; session.get_and_watch(&node), self.watch_own());
+            let (watched, is_queued) =
+                tokio::join!(biased; lookout.watch(session, directory, &ahead), self.watch_own());
             if !is_queued? {
                 return Ok(Waited::Missing);
             }
-            let is_gone = match existing(read)? {
-                None => true,
-                Some((_, stat, _)) if stat.ephemeral_owner == 0 => {
-                    bystanders.push(ahead);
-                    false
-                }
-                // A write to it, such as a revocation, is no grant.
-                Some((_, _, watch)) => tokio::select! {
-                    event = watch => event.kind == EventKind::Deleted,
-                    () = self.touched() => false,
-                },
+            watched?;
+            let is_gone = tokio::select! {
+                is_gone = lookout.gone(if is_next { &ahead } else { &ahead[..1] }) => is_gone,
+                () = self.touched() => false,
             };
-            // Had our own node been deleted before that one, its event would have come first.
+            // Had our own node been deleted before the last of those, its event would have come first.
             if is_gone && is_next && self.watch.as_mut().is_some_and(|own| !own.has_fired()) {
                 self.is_first = self.own.kind != NodeKind::Read;
                 break;
@@ -96,22 +91,15 @@ impl Ticket {
     }
 
     /// Lists the queue, with a watch on it if wanted. `None` if the directory is gone.
-    async fn look(
-        &self,
-        bystanders: &[String],
-        watch: bool,
-    ) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
+    async fn look(&self, lookout: &Lookout, watch: bool) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
         let (session, directory) = (self.node.session(), self.directory());
         let listing = match watch {
             true => session.children_and_watch(directory).await.map(|(names, watch)| (names, Some(watch))),
             false => session.children(directory).await.map(|names| (names, None)),
         };
         let Some((names, watch)) = existing(listing)? else { return Ok(None) };
-        let mut queue: Vec<_> = names
-            .into_iter()
-            .filter(|name| !bystanders.contains(name))
-            .filter_map(Contender::parse)
-            .collect();
+        let mut queue: Vec<_> =
+            names.into_iter().filter(|name| !lookout.ignores(name)).filter_map(Contender::parse).collect();
         if self.own.number == LAST_NUMBER {
             Box::pin(self.date(&mut queue)).await?;
         }

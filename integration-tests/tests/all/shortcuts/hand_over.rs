@@ -1,4 +1,4 @@
-//! The deletion of the only node ahead is the grant.
+//! The deletion of the last nodes ahead is the grant.
 
 use std::time::Duration;
 
@@ -21,7 +21,7 @@ async fn line_up<const N: usize>(world: &World) -> (OwnedLockGuard, [(Waiter, Cl
 }
 
 /// Releases `guard` while none of the waiter's requests reach the server.
-async fn pass_in_silence(guard: OwnedLockGuard, (waiter, client, proxy): (Waiter, Client, Proxy)) {
+pub(super) async fn pass_in_silence(guard: OwnedLockGuard, (waiter, client, proxy): (Waiter, Client, Proxy)) {
     // However long the queue took to form, the lease is now fresh.
     soon(client.set("/", b"")).await.unwrap();
     proxy.swallow(Direction::Requests);
@@ -39,15 +39,45 @@ async fn no_request_comes_between_the_predecessor_s_deletion_and_the_grant() {
 }
 
 #[tokio::test]
-async fn a_waiter_further_back_lists_one_hand_over_early() {
+async fn the_second_waiter_needs_no_request_for_either_hand_over() {
     let world = World::new().await;
     let (guard, [first, second]) = line_up(&world).await;
-    let watch = second.2.hold_reply(|request| request.watch);
+    work(&second.2);
     guard.unlock().await.unwrap();
     let guard = first.0.granted().await;
-    watch.sprung().await;
-    watch.release();
+    second.0.stays_out().await;
+    assert_eq!(work(&second.2), []);
     pass_in_silence(guard, second).await;
+}
+
+#[tokio::test]
+async fn a_waiter_further_back_makes_one_request_one_hand_over_early() {
+    let world = World::new().await;
+    let (mut guard, [first, second, third]) = line_up(&world).await;
+    work(&third.2);
+    for waiter in [first.0, second.0] {
+        guard.unlock().await.unwrap();
+        guard = waiter.granted().await;
+    }
+    third.0.stays_out().await;
+    assert!(matches!(&work(&third.2)[..], [listing] if listing.op == Op::GetChildren));
+    pass_in_silence(guard, third).await;
+}
+
+#[tokio::test]
+async fn a_predecessor_that_quits_during_the_early_listing_lets_nobody_past_the_holder() {
+    let world = World::new().await;
+    let (guard, [first, second, (third, _client, proxy)]) = line_up(&world).await;
+    let listing = proxy.hold_reply(|request| request.op == Op::GetChildren);
+    first.0.cancel().await;
+    listing.sprung().await;
+    second.0.cancel().await;
+    world.await_nodes(LOCK, 2).await;
+    listing.release();
+    third.stays_out().await;
+
+    guard.unlock().await.unwrap();
+    assert!(third.granted().await.is_held());
 }
 
 #[tokio::test]
@@ -111,6 +141,19 @@ async fn a_revocation_written_to_the_predecessor_is_no_grant() {
 
     guard.unlock().await.unwrap();
     assert!(next.0.granted().await.is_held());
+}
+
+#[tokio::test]
+async fn a_revocation_written_to_a_predecessor_that_is_still_waiting_is_no_grant() {
+    let world = World::new().await;
+    let (guard, [first, second]) = line_up(&world).await;
+    world.witness.set(&queue(&world.witness).await[1].node, b"__REVOKE__").await.unwrap();
+    guard.unlock().await.unwrap();
+    let guard = first.0.granted().await;
+    second.0.stays_out().await;
+
+    guard.unlock().await.unwrap();
+    assert!(second.0.granted().await.is_held());
 }
 
 #[tokio::test]

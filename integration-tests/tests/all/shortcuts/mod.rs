@@ -4,6 +4,7 @@ mod batches;
 mod directories;
 mod hand_over;
 mod local;
+mod readers;
 mod repeats;
 
 use zookeeper_recipes::InterProcessMutex;

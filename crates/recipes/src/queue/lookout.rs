@@ -1,0 +1,66 @@
+//! A waiter's watches on the nodes ahead of it, which last from one listing to the next.
+
+use futures_util::future::try_join_all;
+use zookeeper_framework::session::Session;
+
+use crate::nodes::existing;
+use crate::{EventKind, Result, Watch, path};
+
+#[derive(Default)]
+pub(super) struct Lookout {
+    posts: Vec<Post>,
+    /// Children that are named like contenders, and turned out not to be ephemeral.
+    bystanders: Vec<String>,
+}
+
+struct Post {
+    name: String,
+    /// `None` if there was nothing to watch.
+    watch: Option<Watch>,
+}
+
+impl Lookout {
+    /// To be called before each listing. What a watch saw until then, the listing will show.
+    pub(super) fn forget_events(&mut self) {
+        self.posts.retain_mut(|post| post.watch.as_mut().is_some_and(|watch| !watch.has_fired()));
+    }
+
+    pub(super) fn ignore(&mut self, name: String) {
+        self.bystanders.push(name);
+    }
+
+    pub(super) fn ignores(&self, name: &String) -> bool {
+        self.bystanders.contains(name)
+    }
+
+    /// Watches these children of `directory`, and no others.
+    pub(super) async fn watch(&mut self, session: &Session, directory: &str, names: &[String]) -> Result<()> {
+        self.posts.retain(|post| names.contains(&post.name));
+        let unwatched = names.iter().filter(|&name| self.posts.iter().all(|post| post.name != *name));
+        // Reading data, unlike `exists`, leaves no watch on a node that has gone since the listing.
+        let reads = unwatched.map(|name| async move {
+            existing(session.get_and_watch(&path::join(directory, name)).await).map(|read| (name, read))
+        });
+        for (name, read) in try_join_all(reads.collect::<Vec<_>>()).await? {
+            match read {
+                Some((_, stat, _)) if stat.ephemeral_owner == 0 => self.ignore(name.clone()),
+                _ => self.posts.push(Post { name: name.clone(), watch: read.map(|(_, _, watch)| watch) }),
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits for these watched nodes to go. `false` if anything else comes of one of them first.
+    pub(super) async fn gone(&mut self, names: &[String]) -> bool {
+        for name in names {
+            let Some(post) = self.posts.iter_mut().find(|post| post.name == *name) else { return false };
+            // A write to it, such as a revocation, is no grant.
+            if let Some(watch) = &mut post.watch
+                && watch.await.kind != EventKind::Deleted
+            {
+                return false;
+            }
+        }
+        true
+    }
+}
