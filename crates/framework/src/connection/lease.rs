@@ -36,6 +36,12 @@ impl Lease {
         false
     }
 
+    /// Whether anyone has seen the lease end. It reads no clock, so `false` proves nothing.
+    #[inline]
+    pub fn is_known_ended(&self) -> bool {
+        self.0.until.load(SeqCst) == ENDED
+    }
+
     /// Resolves once the lease has ended.
     pub async fn ended(&self) {
         if self.is_valid() {

@@ -165,8 +165,8 @@ impl Part {
         });
         let reply = tokio::select! {
             biased;
-            error = self.terms.client.gives_up(&self.terms.path) => return Err(error),
             reply = reply => reply.unwrap_or_else(|_| Err(Error::Closed { path: self.terms.path.clone() }.into())),
+            error = self.terms.client.gives_up(&self.terms.path) => return Err(error),
         };
         // A grant is never taken in the poll that asked for it, so that the branches of a `join!` that
         // start together all ask before any of them holds, and are seen as rivals.
@@ -178,7 +178,8 @@ impl Part {
 }
 
 impl Entry {
-    fn new(tenure: &mut Tenure, key: Key, asker: &Asker<'_>) -> Self {
+    #[inline]
+    pub(super) fn new(tenure: &mut Tenure, key: Key, asker: &Asker<'_>) -> Self {
         Self { frame: tenure.push(key, asker), grant: tenure.grant.clone() }
     }
 }

@@ -3,7 +3,7 @@
 use super::owner::Asker;
 use super::seating::Seating;
 use super::tenure::{Key, Standing, Tenure};
-use super::{Part, Request};
+use super::{Entry, Part, Request};
 use crate::queue::Mode;
 use crate::{Error, Result};
 
@@ -22,19 +22,29 @@ pub(super) enum Reentry {
 impl Part {
     /// The usual nested `acquire`, at the least cost. `false` leaves the decision to [`Part::enter`].
     pub(crate) fn try_nest(&self, key: Key, asker: &Asker<'_>) -> bool {
-        self.in_open_tenure(asker, |tenure| tenure.push(key, asker)).is_some()
+        self.in_open_tenure(key, asker, |tenure| tenure.push(key, asker)).is_some()
+    }
+
+    /// As [`try_nest`](Self::try_nest), for a guard.
+    #[inline]
+    pub(crate) fn try_reenter(&self, key: Key, asker: &Asker<'_>) -> Option<Entry> {
+        self.in_open_tenure(key, asker, |tenure| Entry::new(tenure, key, asker))
     }
 
     /// The usual nested `release`. `false` leaves the decision to [`Part::release`].
     pub(crate) fn try_unnest(&self, key: Key, asker: &Asker<'_>) -> bool {
-        self.in_open_tenure(asker, |tenure| tenure.pop_nested(key)) == Some(true)
+        self.gate.with(|seating| {
+            let tenure = seating.tenures.last_mut();
+            tenure.is_some_and(|tenure| tenure.is_open_to(self.terms.mode, asker) && tenure.pop_nested(key))
+        })
     }
 
     #[inline]
-    fn in_open_tenure<T>(&self, asker: &Asker<'_>, f: impl FnOnce(&mut Tenure) -> T) -> Option<T> {
-        self.gate.with(|seating| {
-            seating.tenures.last_mut().filter(|tenure| tenure.is_open_to(self.terms.mode, asker)).map(f)
-        })
+    fn in_open_tenure<T>(&self, key: Key, asker: &Asker<'_>, f: impl FnOnce(&mut Tenure) -> T) -> Option<T> {
+        let is_open = |tenure: &&mut Tenure| {
+            key != Key::Owned && tenure.is_open_to(self.terms.mode, asker) && tenure.grant.is_held()
+        };
+        self.gate.with(|seating| seating.tenures.last_mut().filter(is_open).map(f))
     }
 
     #[inline]

@@ -75,7 +75,7 @@ impl Seat {
             && (*occupants == 0 || terms.mode == Mode::Read)
             && since.elapsed() < terms.slice.min(self.orders.terms.slice)
             && !claim.revoked.is_raised()
-            && claim.is_valid()
+            && !claim.is_known_lost()
     }
 
     /// Whether the line should wait for this seat, rather than for a new one.

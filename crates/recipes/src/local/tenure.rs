@@ -118,20 +118,19 @@ impl Tenure {
         id
     }
 
-    /// Whether the lock is held in `mode`, and the asker is within the innermost frame.
+    /// Whether the lock was granted in `mode`, and the asker is within the innermost frame.
     #[inline]
     pub(super) fn is_open_to(&self, mode: Mode, asker: &Asker<'_>) -> bool {
         self.task == asker.task
             && self.frames.last().is_some_and(|frame| frame.admits(asker))
             && self.grant.terms.mode == mode
-            && self.grant.is_held()
     }
 
     /// Ends the innermost frame, if it has this key and nothing else has to happen when it ends.
     #[inline]
     pub(super) fn pop_nested(&mut self, key: Key) -> bool {
         let is_nested = self.frames.len() > 1 && !self.is_crowded;
-        self.frames.pop_if(|frame| is_nested && frame.key == key).is_some()
+        self.frames.pop_if(|frame| is_nested && frame.key == key && self.grant.is_held()).is_some()
     }
 
     /// Ends the frame `id`, if it is one of ours. Frames can end in any order.

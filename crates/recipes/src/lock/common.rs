@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 
 use super::{LockGuard, OwnedLockGuard};
-use crate::local::{Key, Part, Patience, Request, Scope, unique_id};
+use crate::local::{Asker, Key, Part, Patience, Request, Scope, unique_id};
 use crate::{Error, Hold, Result};
 
 /// What the locks have in common, for code that is generic over them.
@@ -88,6 +88,11 @@ pub(crate) async fn try_all<'a>(
 }
 
 pub(crate) async fn lock_all<'a>(parts: &[Part], key: Key) -> Result<LockGuard<'a>> {
+    if let [part] = parts
+        && let Some(entry) = Asker::current(|asker| part.try_reenter(key, asker)).await
+    {
+        return Ok(LockGuard::of(&part.gate, entry));
+    }
     Ok(try_all(parts, key, Patience::Endless).await?.expect("an endless wait ends in a grant or an error"))
 }
 

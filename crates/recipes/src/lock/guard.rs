@@ -51,6 +51,11 @@ impl LockGuard<'_> {
         Self { hold: Hold(SmallVec::new()), frames: SmallVec::new(), lock: PhantomData }
     }
 
+    #[inline]
+    pub(super) fn of(gate: &Arc<Gate>, Entry { frame, grant }: Entry) -> Self {
+        Self { hold: Hold([grant].into()), frames: [(gate.clone(), frame)].into(), lock: PhantomData }
+    }
+
     pub(super) fn add(&mut self, gate: &Arc<Gate>, Entry { frame, grant }: Entry) {
         self.hold.0.push(grant);
         self.frames.push((gate.clone(), frame));

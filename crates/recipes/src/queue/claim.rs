@@ -46,6 +46,11 @@ impl Claim {
         !self.lost.is_raised() && self.lease.is_valid()
     }
 
+    /// Whether anyone has seen that it is no longer valid. This reads no clock.
+    pub(crate) fn is_known_lost(&self) -> bool {
+        self.lost.is_raised() || self.lease.is_known_ended()
+    }
+
     pub(crate) async fn lost(&self) {
         // The lease too, since `watch` stops when the seat is given up.
         self.lost.or(self.lease.ended()).await;
