@@ -84,23 +84,38 @@ pub(crate) async fn run<L: Library>(contender: Contender, run: &Run) -> Result<V
     for _ in &run.workload.tasks {
         clients.push(L::connect(contender, &run.connect_string).await?);
     }
+    let owners = run.workload.tasks.iter().enumerate().flat_map(|(client, &tasks)| vec![client; tasks]);
+    let owners: Vec<_> = owners.map(|client| (client, blank_history(run))).collect();
     let shared =
         Arc::new(Shared { run: run.clone(), origin: Instant::now(), fresh_locks: AtomicU64::new(0) });
-    let owners = run.workload.tasks.iter().enumerate().flat_map(|(client, &tasks)| vec![client; tasks]);
-    let tasks = owners.enumerate().map(|(task, client)| {
-        tokio::spawn(work(clients[client].clone(), shared.clone(), client as u64, task))
+    let tasks = owners.into_iter().enumerate().map(|(task, (client, history))| {
+        tokio::spawn(work(clients[client].clone(), shared.clone(), client as u64, task, history))
     });
     let histories = try_join_all(tasks.map(|task| async { task.await? })).await?;
     join_all(clients.into_iter().map(L::close)).await;
     Ok(histories.concat())
 }
 
-async fn work<L: Library>(library: L, shared: Arc<Shared>, client: u64, task: usize) -> Result<Vec<Cycle>> {
+/// Room for one task's share of a million cycles a second. It is written to now, because page faults during
+/// the run would take a tenth of a hot lock's time.
+fn blank_history(run: &Run) -> Vec<Cycle> {
+    let room = run.length.as_micros() as usize / run.workload.tasks.iter().sum::<usize>();
+    let mut history = std::hint::black_box(vec![Cycle { client: u64::MAX, ..Cycle::default() }; room]);
+    history.clear();
+    history
+}
+
+async fn work<L: Library>(
+    library: L,
+    shared: Arc<Shared>,
+    client: u64,
+    task: usize,
+    mut history: Vec<Cycle>,
+) -> Result<Vec<Cycle>> {
     let Shared { run: Run { workload, directory, length, .. }, origin, fresh_locks } = &*shared;
     let open = |lock| library.open(workload, format!("{directory}/{lock}"));
     let deadline = (origin.elapsed() + *length).as_nanos() as u64;
     let mut handle = open(0)?;
-    let mut history = Vec::new();
     loop {
         let is_reader = !(task + history.len()).is_multiple_of(workload.write_every);
         let mut cycle = Cycle { client, shared: is_reader, ..Cycle::default() };
