@@ -1,20 +1,15 @@
 //! The state of one lock on one client, and where handles find it.
 
 use std::sync::{Arc, LazyLock, Mutex, Weak};
-use std::time::Duration;
 
 use dashmap::DashMap;
 use tokio::sync::Notify;
-use zookeeper_framework::background::{self, Task};
+use zookeeper_framework::background;
 
 use super::seating::Seating;
 use super::{Terms, keeper};
 use crate::Result;
 use crate::queue::{Mode, Queues};
-
-/// How long a gate outlives its last node. A lock that is used again within this time finds its
-/// directory in place, and Java and Go contenders, which fail if it vanishes too often, are not disturbed.
-const LINGER: Duration = Duration::from_secs(1);
 
 /// The path on the server, the client's id, and whether it is a semaphore. Multi-locks go in this order.
 pub(crate) type Address = (String, u64, bool);
@@ -27,7 +22,6 @@ pub(crate) struct Gate {
     /// Wakes those who wait beside a frame of their own tenure.
     pub(super) frame_ended: Notify,
     seating: Mutex<Seating>,
-    linger: Mutex<Option<Task<()>>>,
 }
 
 impl Gate {
@@ -40,8 +34,8 @@ impl Gate {
         let queues = Queues::new(client, path, *mode)?;
         let mut entry = GATES.entry(address.clone()).or_default();
         Ok(entry.upgrade().unwrap_or_else(|| {
-            let (frame_ended, seating, linger) = Default::default();
-            let gate = Arc::new(Self { address, queues, frame_ended, seating, linger });
+            let (frame_ended, seating) = Default::default();
+            let gate = Arc::new(Self { address, queues, frame_ended, seating });
             *entry = Arc::downgrade(&gate);
             gate
         }))
@@ -64,14 +58,6 @@ impl Gate {
             // A keeper ends with its seat, which closes when nobody holds it or waits for it.
             background::spawn(keeper::keep(self.clone(), orders, earlier)).detach();
         }
-    }
-
-    pub(super) fn linger(self: Arc<Self>) {
-        let gate = self.clone();
-        *self.linger.lock().unwrap() = Some(background::spawn(async move {
-            background::sleep(LINGER).await;
-            drop(gate);
-        }));
     }
 }
 

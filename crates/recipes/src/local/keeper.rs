@@ -9,6 +9,7 @@ use std::time::Duration;
 use zookeeper_framework::background::{sleep, timeout};
 
 use super::Gate;
+use super::linger::linger;
 use super::seat::Orders;
 use crate::observe;
 use crate::queue::{Bid, Claim};
@@ -41,7 +42,7 @@ pub(super) async fn keep(gate: Arc<Gate>, orders: Arc<Orders>, earlier: Vec<Arc<
     }
     drop(bid);
     if is_idle {
-        gate.linger();
+        linger(gate);
     }
 }
 

@@ -109,6 +109,10 @@ impl Seating {
     /// Forgets a seat whose nodes are gone, and tells whether it was the last.
     pub(super) fn remove(&mut self, id: u64) -> bool {
         self.seats.retain(|seat| seat.orders.seat != id);
+        if self.seats.is_empty() && self.tenures.is_empty() && self.line.is_empty() {
+            // An idle gate lingers, and should take little room meanwhile.
+            *self = Self { last_id: self.last_id, ..Self::default() };
+        }
         self.seats.is_empty()
     }
 

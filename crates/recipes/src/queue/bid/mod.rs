@@ -47,20 +47,20 @@ pub(crate) struct Queues {
     main: Queue,
     /// A semaphore's mutex. Leases are created only while holding it, so that two callers who each want
     /// several cannot each get some.
-    turnstile: Option<Queue>,
+    turnstile: Option<Box<Queue>>,
 }
 
 impl Queues {
     pub(crate) fn new(client: &Client, path: &str, mode: Mode) -> Result<Self> {
         let below = |name| Queue::new(client, &path::join(path, name));
         Ok(match mode {
-            Mode::Permits { .. } => Self { main: below("leases")?, turnstile: Some(below("locks")?) },
+            Mode::Permits { .. } => Self { main: below("leases")?, turnstile: Some(below("locks")?.into()) },
             _ => Self { main: Queue::new(client, path)?, turnstile: None },
         })
     }
 
     fn turnstile(&self) -> &Queue {
-        self.turnstile.as_ref().unwrap_or(&self.main)
+        self.turnstile.as_deref().unwrap_or(&self.main)
     }
 }
 
