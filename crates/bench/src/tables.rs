@@ -83,9 +83,16 @@ fn mutex() -> Vec<Row> {
         row("hot-delayed", "One hot lock, 4 x 16, delayed, holding 1 ms", crowded(Mutex), Rate),
         row("fresh", "A new path each time, 1 task, delayed", alone(Mutex).fresh(), Rate),
         row("fresh-64", "A new path each time, 64 tasks", Mutex.by(1, 64).fresh(), Rate),
+        row(
+            "fresh-64-delayed",
+            "A new path each time, 64 tasks, delayed",
+            Mutex.by(1, 64).fresh().delayed(),
+            Rate,
+        ),
         row("again", "The same lock again, uncontended, delayed", alone(Mutex), Wait),
         row("hand-over", "8 clients holding 10 ms, delayed", queued(Mutex), HandOver),
         row("eight", "8 clients, empty section", Mutex.by(8, 1), Rate),
+        row("eight-delayed", "8 clients, empty section, delayed", Mutex.by(8, 1).delayed(), Rate),
         row("nested", "A nested acquire and release", Workload { nested: 100_000, ..Mutex.by(1, 1) }, Nested),
     ]
 }

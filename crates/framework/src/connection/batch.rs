@@ -2,17 +2,21 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
 use tokio::sync::{Notify, oneshot};
 
 use super::link::{Link, unsent};
-use crate::background::yield_now;
+use crate::background::{timeout, yield_now};
 use crate::node::{Op, Outcome};
 use crate::{Error, Result};
 
 /// A batch takes no more once it has this many bytes, far below the size that closes a connection.
 const BATCH_BYTES: usize = 128 * 1024;
+
+/// A batch that is being gathered goes once nothing has joined it for this long.
+const LULL: Duration = Duration::from_micros(200);
 
 pub(super) struct Batcher {
     /// `None` once the link is cut.
@@ -53,11 +57,27 @@ impl Batcher {
             if batch.is_empty() {
                 self.arrived.notified().await;
             } else {
+                let (callers, sent) = (batch.len(), Instant::now());
                 commit(link, batch).await;
-                // Those whom the reply woke often write again at once.
-                yield_now().await;
+                timeout(sent.elapsed() / 2, self.gather(callers)).await;
             }
         }
+    }
+
+    /// Waits for the `callers` who have just been answered, for as long as they keep coming back. Were a few
+    /// others to go ahead of them, the two groups would take turns, and each write would wait for two requests.
+    async fn gather(&self, callers: usize) {
+        let others = self.len();
+        if others > callers || others + callers == 1 {
+            return;
+        }
+        // Their own work on this thread is no lull.
+        yield_now().await;
+        while self.len() < others + callers && timeout(LULL, self.arrived.notified()).await.is_some() {}
+    }
+
+    fn len(&self) -> usize {
+        self.queue.lock().unwrap().as_ref().map_or(0, VecDeque::len)
     }
 
     fn next_batch(&self) -> Vec<Entry> {
