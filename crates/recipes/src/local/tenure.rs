@@ -105,7 +105,7 @@ impl Tenure {
     }
 
     /// Begins a frame, and returns its id.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, key: Key, asker: &Asker<'_>) -> u64 {
         self.last_frame += 1;
         let id = self.last_frame;
@@ -119,7 +119,7 @@ impl Tenure {
     }
 
     /// Whether the lock was granted in `mode`, and the asker is within the innermost frame.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_open_to(&self, mode: Mode, asker: &Asker<'_>) -> bool {
         self.task == asker.task
             && self.frames.last().is_some_and(|frame| frame.admits(asker))
@@ -129,8 +129,13 @@ impl Tenure {
     /// Ends the innermost frame, if it has this key and nothing else has to happen when it ends.
     #[inline]
     pub(super) fn pop_nested(&mut self, key: Key) -> bool {
-        let is_nested = self.frames.len() > 1 && !self.is_crowded;
-        self.frames.pop_if(|frame| is_nested && frame.key == key && self.grant.is_held()).is_some()
+        let is_simple = matches!(&self.frames[..], [_, .., innermost] if innermost.key == key)
+            && !self.is_crowded
+            && self.grant.is_held();
+        if is_simple {
+            self.frames.truncate(self.frames.len() - 1);
+        }
+        is_simple
     }
 
     /// Ends the frame `id`, if it is one of ours. Frames can end in any order.
