@@ -110,6 +110,7 @@ impl<'a> Arena<'a> {
                 peer.ask(&run.command()).await?.split(' ').map(str::parse).collect()
             }
             None if contender == Contender::Bare => rust::run::<rust::Bare>(contender, run).await,
+            None if contender == Contender::Unchecked => rust::run::<rust::Unchecked>(contender, run).await,
             None => rust::run::<rust::Ours>(contender, run).await,
         }
     }

@@ -15,6 +15,8 @@ pub(crate) enum Contender {
     WithLock,
     /// This library, with a node for every acquisition
     Strict,
+    /// Not a safe lock: the fewest requests that a queue of nodes can be passed with
+    Unchecked,
     /// Apache Curator
     Curator,
     /// go-zookeeper
@@ -32,6 +34,7 @@ impl Contender {
             Self::Lock => "Ours, `lock`",
             Self::WithLock => "Ours, `with_lock`",
             Self::Strict => "Ours, strict",
+            Self::Unchecked => "No checks",
             Self::Curator => "Curator",
             Self::Go => "go-zookeeper",
             Self::Kazoo => "kazoo",
@@ -56,6 +59,7 @@ impl Contender {
     pub(crate) fn supports(self, workload: &Workload) -> bool {
         match (self, workload.recipe) {
             (Self::Go | Self::Kazoo | Self::Bare, Recipe::Mutex) => workload.nested == 0,
+            (Self::Unchecked, Recipe::Mutex) => matches!(workload.tasks[..], [1, _, ..]),
             (_, Recipe::Mutex) => true,
             (_, Recipe::Node(_)) => matches!(self, Self::Ours | Self::Bare),
             _ => matches!(self, Self::Ours | Self::Curator),

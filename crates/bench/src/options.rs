@@ -29,7 +29,7 @@ pub(crate) struct Options {
     /// Check that the rows work: one short round, no warming up, a hundredth of each large size
     #[arg(long)]
     pub(crate) quick: bool,
-    /// Rounds for each row [default: 3; for `scale`, 1]
+    /// Rounds for each row [default: 7; for `scale`, 1]
     #[arg(long, value_parser = value_parser!(u16).range(1..))]
     rounds: Option<u16>,
     /// The length of one contender's turn [default: from 300 to 3000, by table]
@@ -51,7 +51,7 @@ impl Options {
 
     pub(crate) fn effort(&self, table: &Table) -> Effort {
         let rehearse = !self.quick && table.name != SCALE;
-        let (rounds, millis) = (if rehearse { 3 } else { 1 }, if self.quick { 100 } else { table.millis });
+        let (rounds, millis) = (if rehearse { 7 } else { 1 }, if self.quick { 100 } else { table.millis });
         let length = Duration::from_millis(self.millis.unwrap_or(millis));
         Effort { rounds: self.rounds.unwrap_or(rounds).into(), length, rehearse }
     }

@@ -3,7 +3,7 @@
 //! A row for a new recipe also needs a [`Recipe`], its cycle in `rust/ours.rs` and `peers/java/Turns.java`, and
 //! its place in [`Contender::supports`].
 
-use crate::contender::Contender::{self, Bare, Curator, Go, Kazoo, Lock, Ours, Strict, WithLock};
+use crate::contender::Contender::{self, Bare, Curator, Go, Kazoo, Lock, Ours, Strict, Unchecked, WithLock};
 use crate::figure::Figure::{self, Allocations, HandOver, LoneWait, Memory, Nested, Rate, Wait};
 use crate::workload::Recipe::{
     self, Cache, Counter, Latch, MultiLock, Mutex, ReadWrite, Selector, Semaphore,
@@ -38,16 +38,15 @@ pub(crate) fn all(shrink: usize) -> Vec<Table> {
         contenders: contenders.into(),
         rows,
     };
-    let everyone = [Ours, Curator, Go, Kazoo, Bare];
     vec![
-        table("mutex", "The mutex", 700, &everyone, mutex()),
+        table("mutex", "The mutex", 700, &[Ours, Curator, Go, Kazoo, Bare, Unchecked], mutex()),
         table("fairness", "Fairness", 1500, &[Ours, Strict, Curator, Go, Kazoo, Bare], fairness()),
         table("forms", "Ways to take the mutex", 500, &[Ours, Lock, WithLock, Strict], forms()),
         table("locks", "The other locks", 700, &[Ours, Curator], locks()),
         table("elections", "Elections", 700, &[Ours, Curator], elections()),
         table("data", "Shared data", 700, &[Ours, Curator], data(shrink)),
         table("nodes", "Node operations", 300, &[Ours, Bare], nodes()),
-        table(SCALE, "Many clients", 3000, &everyone, clients(shrink)),
+        table(SCALE, "Many clients", 3000, &[Ours, Curator, Go, Kazoo, Bare], clients(shrink)),
     ]
 }
 

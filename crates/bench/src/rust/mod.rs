@@ -2,6 +2,7 @@
 
 mod bare;
 mod ours;
+mod unchecked;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -12,6 +13,7 @@ use futures::future::{join_all, try_join_all};
 
 pub(crate) use self::bare::Bare;
 pub(crate) use self::ours::Ours;
+pub(crate) use self::unchecked::Unchecked;
 use crate::contender::Contender;
 use crate::history::Cycle;
 use crate::workload::{Operation, Run, Workload};
