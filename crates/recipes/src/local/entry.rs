@@ -83,14 +83,12 @@ impl Part {
         if let Mode::Permits { .. } = self.terms.mode {
             request.key = Key::Owned;
         }
-        // Boxed, so that a re-entry does not pay for the size of a wait.
-        let wait = match self.ask(&request).await? {
+        let asked = match self.ask(&request).await? {
             Asked::Entered(entry) => return Ok(Some(entry)),
-            asked => {
-                let span = tracing::debug_span!("wait", path = self.terms.path);
-                Box::pin(self.wait(asked, &request).instrument(span))
-            }
+            asked => asked,
         };
+        let wait =
+            self.wait(asked, &request).instrument(tracing::debug_span!("wait", path = self.terms.path));
         let Patience::Until(deadline) = request.patience else { return wait.await };
         Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait)).await.unwrap_or(Ok(None))
     }

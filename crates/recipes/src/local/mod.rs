@@ -8,6 +8,7 @@ mod entry;
 mod exit;
 mod gate;
 mod keeper;
+mod line;
 mod linger;
 mod owner;
 mod reentry;

@@ -1,12 +1,12 @@
 //! Which waiter gets which node, and when another node is needed. Nothing here awaits.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Instant;
 
 use zookeeper_framework::session::Ephemeral;
 
 use super::Terms;
+use super::line::Line;
 use super::seat::{Orders, Phase, Seat, Waiter};
 use super::tenure::Tenure;
 use crate::hold::Grant;
@@ -15,7 +15,7 @@ use crate::queue::{Claim, Mode};
 #[derive(Default)]
 pub(super) struct Seating {
     /// Those who are content to share a node, in the order that they asked.
-    line: BTreeMap<u64, Waiter>,
+    line: Line<Waiter>,
     seats: Vec<Seat>,
     pub(super) tenures: Vec<Tenure>,
     /// New seats, each with the closing seats that it must outwait. The gate starts a task for each.
@@ -39,7 +39,7 @@ impl Seating {
             self.stop_passing(seat);
             self.add_seat(terms, Some(waiter), patient, Some(node));
         } else if patient && !terms.slice.is_zero() {
-            self.line.insert(waiter.id, waiter);
+            self.line.push(waiter.id, waiter);
             self.settle();
         } else if !patient && self.is_taken(terms.mode) {
             let _ = waiter.reply.send(Ok(false));
@@ -52,7 +52,7 @@ impl Seating {
     pub(super) fn withdraw(&mut self, id: u64) {
         if let Some(index) = self.tenures.iter().position(|tenure| tenure.id == id) {
             self.end_tenure(index);
-        } else if self.line.remove(&id).is_some() {
+        } else if self.line.remove(id).is_some() {
             self.settle();
         } else if let Some(seat) = self
             .seats
@@ -81,7 +81,7 @@ impl Seating {
         let Some(index) = self.seats.iter().position(|seat| seat.orders.seat == id) else { return };
         let seat = &mut self.seats[index];
         let Phase::Bidding(waiter) = &mut seat.phase else { return };
-        let waiter = waiter.take().or_else(|| self.line.pop_first().map(|(_, head)| head));
+        let waiter = waiter.take().or_else(|| self.line.pop());
         seat.phase = Phase::Open { claim, since: Instant::now(), occupants: 0, may_pass: seat.is_shared };
         if let Some(waiter) = waiter {
             self.grant(index, waiter);
@@ -92,7 +92,7 @@ impl Seating {
     /// Gives up on a seat, whoever is in it, and returns the waiter that it was bidding for.
     pub(super) fn close(&mut self, id: u64) -> Option<Waiter> {
         let waiter = match self.seat(id)?.close() {
-            Phase::Bidding(waiter) => waiter.or_else(|| self.line.pop_first().map(|(_, head)| head)),
+            Phase::Bidding(waiter) => waiter.or_else(|| self.line.pop()),
             _ => None,
         };
         self.settle();
@@ -109,7 +109,7 @@ impl Seating {
     /// Forgets a seat whose nodes are gone, and tells whether it was the last.
     pub(super) fn remove(&mut self, id: u64) -> bool {
         self.seats.retain(|seat| seat.orders.seat != id);
-        if self.seats.is_empty() && self.tenures.is_empty() && self.line.is_empty() {
+        if self.seats.is_empty() && self.tenures.is_empty() && self.line.head().is_none() {
             // An idle gate lingers, and should take little room meanwhile.
             *self = Self { last_id: self.last_id, ..Self::default() };
         }
@@ -130,7 +130,7 @@ impl Seating {
             Phase::Bidding(waiter) => waiter.as_ref(),
             _ => None,
         });
-        let waiters = self.line.values().chain(bidders);
+        let waiters = self.line.iter().chain(bidders);
         let mut seated = self.tenures.iter().filter(|tenure| tenure.seat == seat && !tenure.is_owned());
         seated.any(|tenure| {
             let mode = tenure.grant.terms.mode;
@@ -143,13 +143,13 @@ impl Seating {
 
     /// Seats whom it can, closes the seats that nobody needs, and bids for the head of the line.
     fn settle(&mut self) {
-        while let Some(head) = self.line.first_entry()
-            && let Some(index) = self.seats.iter().position(|seat| seat.has_room(&head.get().terms))
+        while let Some(head) = self.line.head()
+            && let Some(index) = self.seats.iter().position(|seat| seat.has_room(&head.terms))
+            && let Some(head) = self.line.pop()
         {
-            let head = head.remove();
             self.grant(index, head);
         }
-        let wanted = self.line.first_key_value().map(|(_, head)| &head.terms);
+        let wanted = self.line.head().map(|head| &head.terms);
         for seat in &mut self.seats {
             let is_wanted = wanted.is_some_and(|terms| terms.mode == seat.mode());
             if matches!(
@@ -200,7 +200,7 @@ impl Seating {
     /// Whether someone in this process holds the lock, or is in line for it, in a way that excludes `mode`.
     fn is_taken(&self, mode: Mode) -> bool {
         self.seats.iter().any(|seat| matches!(seat.phase, Phase::Open { .. }) && seat.mode().excludes(mode))
-            || self.line.values().any(|waiter| waiter.terms.mode.excludes(mode))
+            || self.line.iter().any(|waiter| waiter.terms.mode.excludes(mode))
     }
 
     fn stop_passing(&mut self, id: u64) {
