@@ -15,7 +15,7 @@ pub(crate) enum Contender {
     WithLock,
     /// This library, with a node for every acquisition
     Strict,
-    /// Not a safe lock: the fewest requests that a queue of nodes can be passed with
+    /// Not a safe lock: one listing and one watch a cycle, and no checks
     Unchecked,
     /// Apache Curator
     Curator,

@@ -1,7 +1,7 @@
 //! What many waiters and many paths cost this library, in memory and in nodes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -14,13 +14,39 @@ use crate::heap::Meter;
 use crate::{report, units};
 
 const POLL: Duration = Duration::from_millis(100);
+const SETTLE: Duration = Duration::from_millis(1500);
 const PATH_TASKS: usize = 256;
 const TIDY_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Prints the table of tasks that wait on one lock, for `most` of them and for a tenth.
 pub(crate) async fn waiters(cluster: &Cluster, most: usize) -> Result<()> {
-    let header = ["Waiters", "Their nodes", "Heap for each, with its task", "Time for each to pass"];
-    let rows = [wait(cluster, most / 10).await?, wait(cluster, most).await?];
+    let header =
+        ["Waiters", "Taken with", "Their nodes", "Heap for each, with its task", "Time for each to pass"];
+    let pair = |mutex: InterProcessMutex, room: Room| async move {
+        mutex.acquire().await?;
+        room.visit()?;
+        Ok(mutex.release().await?)
+    };
+    let timed = |mutex: InterProcessMutex, room: Room| async move {
+        ensure!(mutex.acquire_timeout(Duration::from_secs(3600)).await?, "timed out");
+        room.visit()?;
+        Ok(mutex.release().await?)
+    };
+    let guard = |mutex: InterProcessMutex, room: Room| async move {
+        let guard = mutex.lock().await?;
+        room.visit()?;
+        Ok(guard.unlock().await?)
+    };
+    let scoped = |mutex: InterProcessMutex, room: Room| async move {
+        mutex.with_lock(|_| async { room.visit() }).await?
+    };
+    let rows = [
+        wait(cluster, most / 10, "acquire", pair).await?,
+        wait(cluster, most, "acquire", pair).await?,
+        wait(cluster, most, "acquire_timeout", timed).await?,
+        wait(cluster, most, "lock", guard).await?,
+        wait(cluster, most, "with_lock", scoped).await?,
+    ];
     report::print_table("Many tasks waiting on one lock", &header, &rows);
     Ok(())
 }
@@ -38,37 +64,49 @@ async fn connect(cluster: &Cluster) -> Result<Client> {
     Ok(Client::builder(cluster.connect_string(false)).connect().await?)
 }
 
-async fn wait(cluster: &Cluster, waiters: usize) -> Result<Vec<String>> {
+/// Whether someone is in the section.
+#[derive(Clone)]
+struct Room(Arc<AtomicBool>);
+
+impl Room {
+    fn visit(&self) -> Result<()> {
+        ensure!(!self.0.swap(true, SeqCst), "mutual exclusion is broken");
+        self.0.store(false, SeqCst);
+        Ok(())
+    }
+}
+
+async fn wait<F: Future<Output = Result<()>> + Send + 'static>(
+    cluster: &Cluster,
+    waiters: usize,
+    form: &str,
+    cycle: impl Fn(InterProcessMutex, Room) -> F,
+) -> Result<Vec<String>> {
     let path = format!("{}/0", cluster.directory(0).await?);
     let (rival, client) = (connect(cluster).await?, connect(cluster).await?);
     let (blocker, mutex) = (InterProcessMutex::new(&rival, &path)?, InterProcessMutex::new(&client, &path)?);
     blocker.acquire().await?;
-    let occupied = Arc::new(AtomicBool::new(true));
-    let asking = Arc::new(AtomicUsize::new(0));
+    let room = Room(Arc::new(AtomicBool::new(true)));
     let mut tasks = Vec::with_capacity(waiters);
 
+    // What earlier runs free late would count in this one's favour.
+    sleep(SETTLE).await;
     let meter = Meter::start();
     for _ in 0..waiters {
-        let (mutex, occupied, asking) = (mutex.clone(), occupied.clone(), asking.clone());
-        tasks.push(tokio::spawn(async move {
-            asking.fetch_add(1, SeqCst);
-            mutex.acquire().await?;
-            ensure!(!occupied.swap(true, SeqCst), "mutual exclusion is broken");
-            occupied.store(false, SeqCst);
-            Ok(mutex.release().await?)
-        }));
+        tasks.push(tokio::spawn(cycle(mutex.clone(), room.clone())));
     }
-    while asking.load(SeqCst) < waiters || cluster.children(&path).await? < 2 {
+    // The runtime starts its tasks in about the order that they were spawned.
+    tokio::spawn(async {}).await?;
+    while cluster.children(&path).await? < 2 {
         sleep(POLL).await;
     }
-    // A task has asked a moment before it is queued.
     sleep(POLL * 5).await;
     let heap = meter.growth();
     drop(meter);
     let nodes = cluster.children(&path).await? - 1;
 
     let start = Instant::now();
-    occupied.store(false, SeqCst);
+    room.0.store(false, SeqCst);
     blocker.release().await?;
     for task in tasks {
         task.await??;
@@ -76,7 +114,13 @@ async fn wait(cluster: &Cluster, waiters: usize) -> Result<Vec<String>> {
     let time = start.elapsed().as_nanos() as f64;
     tokio::join!(rival.close(), client.close());
     let count = waiters as f64;
-    Ok(vec![units::count(count), nodes.to_string(), units::bytes(heap / count), units::nanos(time / count)])
+    Ok(vec![
+        units::count(count),
+        format!("`{form}`"),
+        nodes.to_string(),
+        units::bytes(heap / count),
+        units::nanos(time / count),
+    ])
 }
 
 async fn visit(cluster: &Cluster, paths: usize) -> Result<Vec<String>> {

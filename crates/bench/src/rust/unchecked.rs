@@ -1,4 +1,4 @@
-//! A lock with no checks, which shows what a contended hand-over costs at the least.
+//! A lock with no checks, on our framework, which shows how much of a hand-over's cost is for safety.
 //!
 //! It lists once, and takes the going of the node ahead for its grant. That is wrong as soon as a waiter quits
 //! or a node is deleted, neither of which happens here.

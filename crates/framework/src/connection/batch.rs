@@ -68,6 +68,7 @@ impl Batcher {
     /// others to go ahead of them, the two groups would take turns, and each write would wait for two requests.
     async fn gather(&self, callers: usize) {
         let others = self.len();
+        // A larger group is not held up for a smaller, and a lone caller has nobody to join.
         if others > callers || others + callers == 1 {
             return;
         }

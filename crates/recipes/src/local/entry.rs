@@ -1,7 +1,7 @@
 //! Acquiring, from the caller's side.
 
 use std::future::poll_fn;
-use std::pin::Pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -79,43 +79,55 @@ struct Pending<'a> {
 
 impl Part {
     /// Acquires the lock. `None` if patience ran out.
-    pub(crate) async fn enter(&self, mut request: Request) -> Result<Option<Entry>> {
+    ///
+    /// This and `wait` are not `async fn`s, whose arguments every waiting task would hold twice.
+    pub(crate) fn enter(&self, mut request: Request) -> impl Future<Output = Result<Option<Entry>>> {
         if let Mode::Permits { .. } = self.terms.mode {
             request.key = Key::Owned;
         }
-        let asked = match self.ask(&request).await? {
-            Asked::Entered(entry) => return Ok(Some(entry)),
-            asked => asked,
-        };
-        let wait =
-            self.wait(asked, &request).instrument(tracing::debug_span!("wait", path = self.terms.path));
-        let Patience::Until(deadline) = request.patience else { return wait.await };
-        Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait)).await.unwrap_or(Ok(None))
+        async move {
+            let wait = pin!(match self.ask(&request).await? {
+                Asked::Entered(entry) => return Ok(Some(entry)),
+                asked => self.wait(asked, &request),
+            });
+            let Patience::Until(deadline) = request.patience else { return wait.await };
+            Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait))
+                .await
+                .unwrap_or(Ok(None))
+        }
     }
 
-    async fn wait<'a>(&'a self, mut asked: Asked<'a>, request: &Request) -> Result<Option<Entry>> {
-        let mut observed = observe::Wait::begin(&self.terms);
-        let entry = loop {
-            match asked {
-                Asked::Entered(entry) => break entry,
-                Asked::Refused => return Ok(None),
-                Asked::Crowded(ref mut frame_ended) => frame_ended.await,
-                Asked::Queued(ref mut pending) => {
-                    if !self.answer(pending).await? {
-                        return Ok(None);
-                    }
-                    // If it was lost while this task was not running, it was never ours. Ask again.
-                    if let Some(entry) = Asker::current(|asker| pending.accept(request.key, asker)).await {
-                        break entry;
+    fn wait<'a>(
+        &'a self,
+        mut asked: Asked<'a>,
+        request: &Request,
+    ) -> impl Future<Output = Result<Option<Entry>>> {
+        let wait = async move {
+            let mut observed = observe::Wait::begin(&self.terms);
+            let entry = loop {
+                match asked {
+                    Asked::Entered(entry) => break entry,
+                    Asked::Refused => return Ok(None),
+                    Asked::Crowded(ref mut frame_ended) => frame_ended.await,
+                    Asked::Queued(ref mut pending) => {
+                        if !self.answer(pending).await? {
+                            return Ok(None);
+                        }
+                        // If it was lost while this task was not running, it was never ours. Ask again.
+                        if let Some(entry) = Asker::current(|asker| pending.accept(request.key, asker)).await
+                        {
+                            break entry;
+                        }
                     }
                 }
-            }
-            // The old request is withdrawn before the new one is made.
-            drop(asked);
-            asked = self.ask(request).await?;
+                // The old request is withdrawn before the new one is made.
+                drop(asked);
+                asked = self.ask(request).await?;
+            };
+            observed.granted(&entry.grant);
+            Ok(Some(entry))
         };
-        observed.granted(&entry.grant);
-        Ok(Some(entry))
+        wait.instrument(tracing::debug_span!("wait", path = self.terms.path))
     }
 
     fn ask<'a>(&'a self, request: &Request) -> impl Future<Output = Result<Asked<'a>>> {
@@ -163,8 +175,8 @@ impl Part {
         });
         let reply = tokio::select! {
             biased;
-            reply = reply => reply.unwrap_or_else(|_| Err(Error::Closed { path: self.terms.path.clone() }.into())),
             error = self.terms.client.gives_up(&self.terms.path) => return Err(error),
+            reply = reply => reply.unwrap_or_else(|_| Err(Error::Closed { path: self.terms.path.clone() }.into())),
         };
         // A grant is never taken in the poll that asked for it, so that the branches of a `join!` that
         // start together all ask before any of them holds, and are seen as rivals.

@@ -66,7 +66,7 @@ impl Seat {
         std::mem::replace(&mut self.phase, Phase::Closing)
     }
 
-    /// Whether a request on `terms` can have this node now.
+    /// Whether a request on `terms` can have this node now. The waiter checks the lease when it accepts.
     pub(super) fn has_room(&self, terms: &Terms) -> bool {
         let Phase::Open { claim, since, occupants, may_pass: true } = &self.phase else {
             return false;

@@ -3,6 +3,7 @@
 use std::pin::pin;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 
 use super::{LockGuard, OwnedLockGuard};
@@ -64,7 +65,15 @@ pub(crate) async fn try_all<'a>(
     key: Key,
     patience: Patience,
 ) -> Result<Option<LockGuard<'a>>> {
-    let request = Request::new(key, patience);
+    // Boxed, so that a task that waits for one lock does not pay for the size of the general case.
+    let [part] = parts else { return Box::pin(try_several(parts, Request::new(key, patience))).await };
+    if let Some(entry) = Asker::current(|asker| part.try_reenter(key, asker)).await {
+        return Ok(Some(LockGuard::of(&part.gate, entry)));
+    }
+    Ok(part.enter(Request::new(key, patience)).await?.map(|entry| LockGuard::of(&part.gate, entry)))
+}
+
+async fn try_several<'a>(parts: &[Part], request: Request) -> Result<Option<LockGuard<'a>>> {
     loop {
         let mut guard = LockGuard::empty();
         for part in parts {
@@ -73,7 +82,7 @@ pub(crate) async fn try_all<'a>(
                 None => {
                     // A `try` leaves no node behind, but a timeout has no time left to see to that.
                     if !request.is_patient() {
-                        let _ = Box::pin(guard.unlock()).await;
+                        let _ = guard.unlock().await;
                     }
                     return Ok(None);
                 }
@@ -81,24 +90,28 @@ pub(crate) async fn try_all<'a>(
         }
         // One may have been lost while we waited for the next, so start again. If the caller held that
         // one from before, re-entering it then gives the error.
-        if parts.len() == 1 || guard.is_held() {
+        if guard.is_held() {
             return Ok(Some(guard));
         }
     }
 }
 
-pub(crate) async fn lock_all<'a>(parts: &[Part], key: Key) -> Result<LockGuard<'a>> {
-    if let [part] = parts
-        && let Some(entry) = Asker::current(|asker| part.try_reenter(key, asker)).await
-    {
-        return Ok(LockGuard::of(&part.gate, entry));
-    }
-    Ok(try_all(parts, key, Patience::Endless).await?.expect("an endless wait ends in a grant or an error"))
+pub(crate) fn lock_all<'a>(parts: &[Part], key: Key) -> impl Future<Output = Result<LockGuard<'a>>> {
+    try_all(parts, key, Patience::Endless)
+        .map(|guard| Ok(guard?.expect("an endless wait ends in a grant or an error")))
 }
 
 pub(crate) async fn scoped<F: Future>(parts: &[Part], body: impl FnOnce(Hold) -> F) -> Result<F::Output> {
     let scope = unique_id();
     let guard = lock_all(parts, Key::Scope(scope)).await?;
+    run_and_unlock(guard, scope, body).await
+}
+
+async fn run_and_unlock<F: Future>(
+    guard: LockGuard<'_>,
+    scope: u64,
+    body: impl FnOnce(Hold) -> F,
+) -> Result<F::Output> {
     let value = {
         let body = pin!(async { body(guard.hold()).await });
         Scope::run(scope, pin!(guard.supervise(body))).await

@@ -50,7 +50,7 @@ impl Lookout {
         Ok(())
     }
 
-    /// Waits for these watched nodes to go. `false` if anything else comes of one of them first.
+    /// Waits for each of these watched nodes in turn. `false` at the first whose event is not its deletion.
     pub(super) async fn gone(&mut self, names: &[String]) -> bool {
         for name in names {
             let Some(post) = self.posts.iter_mut().find(|post| post.name == *name) else { return false };

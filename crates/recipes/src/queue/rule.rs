@@ -2,8 +2,8 @@
 
 use super::name::{Contender, NodeKind};
 
-/// The most readers that a waiter watches at once. Behind more, it lists again as they thin out.
-const READERS_WATCHED: usize = 8;
+/// The most nodes that a waiter watches at once. Behind more readers, it lists again as they thin out.
+const MOST_WATCHED: usize = 9;
 
 /// When a node may proceed.
 #[derive(Debug)]
@@ -21,7 +21,7 @@ pub(super) enum Turn {
     Missing,
     /// Look again when any child goes.
     Full,
-    /// Watch these nodes, and look again when the first of them goes.
+    /// Watch these nodes, and look again when the one furthest ahead, which is named first, goes.
     Behind(Vec<String>),
     /// Go when all of these nodes have gone, with no second look.
     Next(Vec<String>),
@@ -48,13 +48,13 @@ impl Rule {
         // A writer can leave a read node in its own place when it goes. Otherwise nobody ever joins ahead of
         // us, so the going of all whom we have seen is the grant.
         let may_downgrade = |other: &Contender| other.kind == NodeKind::Write && own.kind != NodeKind::Read;
-        // We watch those who hold last before us, and one more. Its going wakes us a hand-over early, which
-        // moves our listing to a time when we would be waiting anyway.
         let readers = blockers.iter().rev().take_while(|other| other.kind == NodeKind::Read).count();
         let count = match blockers.last() {
             None => return Turn::Go,
             Some(last) if may_downgrade(last) => 1,
-            Some(_) => readers.clamp(1, READERS_WATCHED) + 1,
+            // Those who hold last before us, and one more. Its going wakes us a hand-over early, which moves
+            // our listing to a time when we would be waiting anyway.
+            Some(_) => (readers.max(1) + 1).min(MOST_WATCHED),
         };
         let (unwatched, watched) = blockers.split_at(blockers.len().saturating_sub(count));
         let names = watched.iter().map(|blocker| blocker.name.clone()).collect();

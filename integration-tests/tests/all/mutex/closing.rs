@@ -44,6 +44,9 @@ async fn close_tells_a_holder_and_waits_for_it_to_let_go() {
     guard.lost().await;
     assert!(!mutex.is_acquired_in_this_process());
     assert!(!rival.try_acquire().await.unwrap());
+    let beside = mutex.clone();
+    let refusal = tokio::spawn(async move { beside.try_acquire().await }).await.unwrap();
+    assert_eq!(refusal, Err(Error::Closed { path: PATH.into() }));
     assert_waits(&mut closing).await;
 
     assert!(matches!(guard.unlock().await, Err(Error::LockLost { .. })));

@@ -108,6 +108,23 @@ async fn the_creates_of_many_locks_share_a_request_and_so_do_their_deletes() {
 }
 
 #[tokio::test]
+async fn a_write_that_waits_for_the_callers_of_a_batch_goes_when_they_do_not_come_back() {
+    let bank = Bank::new().await;
+    let other = take(&mutex_at(&bank.client, "/locks/other")).await;
+    let (dam, _waiter) = bank.dam().await;
+    let waiters = bank.ask_all().await;
+    let batch = bank.proxy.hold_reply(is_batch);
+    dam.release();
+    batch.sprung().await;
+
+    drop(other);
+    let_the_library_run().await;
+    batch.release();
+    let _guards = join_all(waiters.into_iter().map(Waiter::granted)).await;
+    bank.world.await_nodes("/locks/other", 0).await;
+}
+
+#[tokio::test]
 async fn a_batch_stays_below_the_size_that_closes_the_connection() {
     let bank = Bank::with_names_of(10_000).await;
     let _guards = bank.take_all().await;

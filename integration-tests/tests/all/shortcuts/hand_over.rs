@@ -31,6 +31,16 @@ pub(super) async fn pass_in_silence(guard: OwnedLockGuard, (waiter, client, prox
     assert_eq!(work(&proxy), []);
 }
 
+/// Asserts that the waiter stays out, and does not spin meanwhile.
+async fn rests(waiter: &Waiter, proxy: &Proxy) {
+    eventually("the waiter falls silent", async || {
+        work(proxy);
+        waiter.stays_out().await;
+        work(proxy).is_empty()
+    })
+    .await;
+}
+
 #[tokio::test]
 async fn no_request_comes_between_the_predecessor_s_deletion_and_the_grant() {
     let world = World::new().await;
@@ -137,7 +147,7 @@ async fn a_revocation_written_to_the_predecessor_is_no_grant() {
     let (guard, [next]) = line_up(&world).await;
     assert_eq!(mutex(&world.witness).revoke().await, Ok(1));
     soon(guard.revoked()).await;
-    next.0.stays_out().await;
+    rests(&next.0, &next.2).await;
 
     guard.unlock().await.unwrap();
     assert!(next.0.granted().await.is_held());
@@ -150,7 +160,7 @@ async fn a_revocation_written_to_a_predecessor_that_is_still_waiting_is_no_grant
     world.witness.set(&queue(&world.witness).await[1].node, b"__REVOKE__").await.unwrap();
     guard.unlock().await.unwrap();
     let guard = first.0.granted().await;
-    second.0.stays_out().await;
+    rests(&second.0, &second.2).await;
 
     guard.unlock().await.unwrap();
     assert!(second.0.granted().await.is_held());
@@ -161,12 +171,27 @@ async fn a_dropped_connection_is_no_grant() {
     let world = World::new().await;
     let (guard, [(waiter, _client, proxy)]) = line_up(&world).await;
     proxy.reset();
-    waiter.stays_out().await;
+    rests(&waiter, &proxy).await;
 
     Cut::Reset.apply(&proxy);
     guard.unlock().await.unwrap();
     proxy.heal();
     assert!(waiter.granted().await.is_held());
+}
+
+#[tokio::test]
+async fn a_connection_that_drops_between_the_last_two_hand_overs_is_no_grant() {
+    let world = World::new().await;
+    let (guard, [first, (second, client, proxy)]) = line_up(&world).await;
+    guard.unlock().await.unwrap();
+    let guard = first.0.granted().await;
+    client.sync().await.unwrap();
+    assert_eq!(proxy.event_count(), 1);
+    proxy.reset();
+    rests(&second, &proxy).await;
+
+    guard.unlock().await.unwrap();
+    assert!(second.granted().await.is_held());
 }
 
 #[tokio::test]
