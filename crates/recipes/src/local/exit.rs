@@ -90,17 +90,21 @@ impl Departure {
     pub(crate) async fn finish(self) -> Result<()> {
         let Self { orders, grant } = self;
         let (client, path) = (&grant.terms.client, &grant.terms.path);
+        let unconfirmed = || Error::ConnectionLoss {
+            path: path.clone(),
+            cause: "the release has not been confirmed".into(),
+        };
         tokio::select! {
             biased;
             () = orders.done.raised() => match orders.deleted.get() {
                 Some(Ok(false)) => Err(grant.lost_error(Claim::DELETED)),
+                // The lease ended with the session, and a caller who woke sooner would have seen that first.
+                Some(Err(Error::SessionExpired { .. } | Error::OutcomeUnknown { .. })) => Err(unconfirmed()),
                 Some(Err(error)) => Err(error.clone()),
                 _ => Ok(()),
             },
             error = client.gives_up(path) => Err(error),
-            () = grant.claim.lease.ended() => {
-                Err(Error::ConnectionLoss { path: path.clone(), cause: "the release has not been confirmed".into() })
-            }
+            () = grant.claim.lease.ended() => Err(unconfirmed()),
         }
     }
 }

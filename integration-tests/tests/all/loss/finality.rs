@@ -128,6 +128,23 @@ async fn a_task_that_was_given_lock_lost_can_acquire_afresh() {
 }
 
 #[tokio::test]
+async fn a_release_that_the_session_does_not_outlive_is_unconfirmed_however_late_its_caller_wakes() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let mutex = mutex(&client);
+    let mut unlock = Box::pin(take(&mutex).await.unlock());
+    Cut::Reset.apply(&proxy);
+    eventually("the link is down", async || !client.state().is_connected()).await;
+    assert!(futures::poll!(&mut unlock).is_pending());
+
+    proxy.expire_sessions().await;
+    proxy.heal();
+    let _afresh = take(&mutex).await;
+    let result = unlock.await;
+    assert!(matches!(&result, Err(Error::ConnectionLoss { path, .. }) if path == LOCK), "{result:?}");
+}
+
+#[tokio::test]
 async fn a_lost_hold_that_is_never_released_gives_way_to_another_process() {
     let world = World::new().await;
     never_released(&world, |_| mutex(&world.witness)).await;
