@@ -113,12 +113,12 @@ mod tests {
     #[test]
     fn a_release_wakes_at_most_two() {
         let queue = queue(0, &[Mutex; 50]);
-        for leaver in &queue {
+        for (place, leaver) in queue.iter().enumerate() {
             let woken = queue.iter().filter(|own| {
                 let turn = Rule::InOrder.turn(&own.name, &queue);
                 matches!(turn, Turn::Behind(names) | Turn::Next(names) if names.contains(&leaver.name))
             });
-            assert!(woken.count() <= 2);
+            assert_eq!(woken.count(), queue[place + 1..].len().min(2));
         }
     }
 
