@@ -107,6 +107,7 @@ pub(crate) async fn scoped<F: Future>(parts: &[Part], body: impl FnOnce(Hold) ->
     run_and_unlock(guard, scope, body).await
 }
 
+/// Apart from [`scoped`], so that a task that is still waiting has no room set aside for the guard and the value.
 async fn run_and_unlock<F: Future>(
     guard: LockGuard<'_>,
     scope: u64,
