@@ -1,11 +1,12 @@
 //! The one retry loop.
 
 use std::sync::{Arc, LazyLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::background::{sleep, timeout};
 use crate::connection::{Link, Vitals};
 use crate::path::NodePath;
+use crate::platform::Instant;
 use crate::{Client, Error, Result, RetryPolicy};
 
 /// For how long a client's operations keep trying.

@@ -5,27 +5,18 @@
 //! process, so nothing spawned here may block. It also drives the sockets, so that a reply reaches the
 //! task that waits for it without a hop between threads.
 
-use std::sync::Once;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::Duration;
 
-use async_executor::Executor;
-pub use async_executor::Task;
 use tokio::sync::Notify;
 
-static EXECUTOR: Executor<'static> = Executor::new();
+use crate::platform;
+pub use crate::platform::{Instant, Task, sleep, uuid};
+
 static TASKS: AtomicUsize = AtomicUsize::new(0);
 
 /// Runs `future` on the library's thread until it ends or the [`Task`] is dropped.
 pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> Task<T> {
-    static THREAD: Once = Once::new();
-    THREAD.call_once(|| {
-        std::thread::Builder::new()
-            .name("zookeeper".into())
-            .spawn(|| async_io::block_on(EXECUTOR.run(std::future::pending::<()>())))
-            .expect("the operating system refused a thread");
-    });
-
     struct Counted;
     impl Drop for Counted {
         fn drop(&mut self) {
@@ -35,7 +26,7 @@ pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static
     TASKS.fetch_add(1, Ordering::Relaxed);
     let counted = Counted;
     let future = Box::pin(future);
-    EXECUTOR.spawn(async move {
+    platform::spawn(async move {
         let _counted = counted;
         future.await
     })
@@ -46,17 +37,12 @@ pub fn task_count() -> usize {
     TASKS.load(Ordering::Relaxed)
 }
 
-/// Waits for `duration`, on any runtime.
-pub async fn sleep(duration: Duration) {
-    async_io::Timer::after(duration).await;
-}
-
 /// Gives `future` up after `duration`, on any runtime.
 pub async fn timeout<T>(duration: Duration, future: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         biased;
         value = future => Some(value),
-        () = sleep(duration) => None,
+        () = async { sleep(duration).await } => None,
     }
 }
 

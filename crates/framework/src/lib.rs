@@ -27,6 +27,7 @@ mod hosts;
 mod node;
 mod observe;
 pub mod path;
+mod platform;
 mod retry;
 mod security;
 pub mod session;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::{Notify, oneshot};
@@ -10,6 +10,7 @@ use tokio::sync::{Notify, oneshot};
 use super::link::{Link, unsent};
 use crate::background::{timeout, yield_now};
 use crate::node::{Op, Outcome};
+use crate::platform::Instant;
 use crate::{Error, Result};
 
 /// A batch takes no more once it has this many bytes, far below the size that closes a connection.

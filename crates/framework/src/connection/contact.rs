@@ -11,7 +11,7 @@
 
 use std::time::Duration;
 
-use super::clock::Moment;
+use crate::platform::clock::Moment;
 
 #[derive(Debug)]
 pub(super) struct Contact {

@@ -1,14 +1,13 @@
 //! Finds a server that answers.
 
-use std::time::{Duration, Instant};
-
-use zookeeper_client as zk;
+use std::time::Duration;
 
 use super::Vitals;
 use super::wire::{Break, Wire};
 use crate::RetryPolicy;
 use crate::background::timeout;
 use crate::builder::Settings;
+use crate::platform::{Instant, zk};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 
@@ -27,7 +26,7 @@ pub(super) async fn dial(
     let policy = RetryPolicy::exponential_backoff(FIRST_PAUSE, u32::MAX).with_cap(longest_pause);
     for (round, pause) in (0..).zip(policy.pauses()) {
         // The pause runs from here, so that a round which was slow adds no wait of its own.
-        let pause = async_io::Timer::after(pause);
+        let pause = crate::platform::sleep(pause);
         let mut refused = 0;
         for host in &hosts {
             let limit = match session.and_then(Vitals::lease) {

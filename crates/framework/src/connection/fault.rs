@@ -1,9 +1,8 @@
 //! The one classification of `zookeeper-client`'s errors.
 
-use zookeeper_client as zk;
-
 use crate::Error;
 use crate::path::NodePath;
+use crate::platform::zk;
 
 /// Whether a request can change anything.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -5,8 +5,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
-use super::clock::{self, Moment};
 use crate::background::Signal;
+use crate::platform::clock::{self, Moment};
 
 /// Proof that a session, and so each of its ephemeral nodes, is alive.
 ///

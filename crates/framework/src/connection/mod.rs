@@ -3,7 +3,6 @@
 //! A [`Link`] is one TCP connection. A session outlives its links, and the connection its sessions.
 
 mod batch;
-mod clock;
 mod contact;
 mod dial;
 mod fault;
@@ -14,6 +13,7 @@ mod state;
 mod supervisor;
 mod vitals;
 mod wire;
+mod writes;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};

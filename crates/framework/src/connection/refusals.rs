@@ -4,10 +4,11 @@
 //! may stop a client, yet a wrong password must not be tried for ever.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::Error;
 use crate::hosts::Host;
+use crate::platform::Instant;
 
 /// What has gone wrong since a server last accepted the client.
 #[derive(Debug, Default)]

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zookeeper_client as zk;
-
 use super::dial::{dial, hang_up};
 use super::wire::{Break, Wire};
 use super::{Connection, ConnectionState, Link, Vitals};
 use crate::Error;
 use crate::background::{sleep, timeout};
+use crate::platform::zk;
 
 /// How a session's life ends.
 enum Ending {

@@ -14,12 +14,12 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use tokio::sync::Notify;
-use zookeeper_client::SessionInfo;
 
 use super::Lease;
-use super::clock::{self, Moment};
 use super::contact::Contact;
 use crate::background::{Signal, sleep};
+use crate::platform::clock::{self, Moment};
+use crate::platform::zk::SessionInfo;
 
 pub(crate) struct Vitals {
     pub(crate) info: SessionInfo,

@@ -13,12 +13,12 @@ use std::time::Duration;
 
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Level, enabled};
-use zookeeper_client::{self as zk, SessionState};
 
 use super::Vitals;
-use super::clock::{self, Moment};
 use crate::builder::Settings;
 use crate::hosts::Host;
+use crate::platform::clock::{self, Moment};
+use crate::platform::zk::{self, SessionState};
 use crate::{AuthScheme, Error};
 
 /// The moving half of a connection. Dropping it closes the socket and leaves the session open.

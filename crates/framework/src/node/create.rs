@@ -3,12 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use zookeeper_client as zk;
-
 use super::{Protected, check_size};
 use crate::attempt::Unanswered;
 use crate::connection::Link;
 use crate::path::NodePath;
+use crate::platform::zk;
 use crate::{Client, Error, Result};
 
 /// How long a node lives, and whether the server appends a ten-digit number to its name.

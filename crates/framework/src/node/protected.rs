@@ -19,7 +19,7 @@ pub(crate) struct Protected {
 
 impl Protected {
     pub(crate) fn new(client: &Client, parent: &NodePath, name: &str) -> Self {
-        let prefix = parent.child(&format!("_c_{}-{name}", uuid::Uuid::new_v4()));
+        let prefix = parent.child(&format!("_c_{}-{name}", crate::platform::uuid()));
         Self { client: client.clone(), prefix, label: parent.child(name), armed: true }
     }
 

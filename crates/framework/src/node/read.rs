@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
-use zookeeper_client::{self as zk, MultiReadResult};
 
 use crate::connection::Link;
 use crate::path::NodePath;
+use crate::platform::zk::{self, MultiReadResult};
 use crate::{Client, Error, Result, Stat};
 
 /// One request reads at most this many nodes, named by about this many bytes.

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use zookeeper_client::MultiWriteResult;
-
 use crate::attempt::Unanswered;
 use crate::connection::Link;
 use crate::path::NodePath;
+use crate::platform::zk::MultiWriteResult;
 use crate::session::Ephemeral;
 use crate::{Client, CreateMode, Error, Result, Stat};
 

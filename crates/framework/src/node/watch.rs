@@ -8,10 +8,9 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use zookeeper_client as zk;
-
 use crate::connection::Link;
 use crate::path::NodePath;
+use crate::platform::zk;
 use crate::{Client, Result, Stat};
 
 /// What a watch saw.

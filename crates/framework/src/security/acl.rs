@@ -5,11 +5,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::str::FromStr;
 use std::sync::Arc;
 
-use zookeeper_client::{self as zk, Permission};
-
 use super::invalid;
 use crate::connection::Link;
 use crate::path::NodePath;
+use crate::platform::zk::{self, Permission};
 use crate::{Client, Error, Result};
 
 /// What [`Acl::creator`] is taken to grow to, when the server puts the client's identities in its place.

@@ -2,10 +2,9 @@
 
 use std::fmt;
 
-use zookeeper_client as zk;
-
 use super::{Secret, invalid, missing_feature};
 use crate::Result;
+use crate::platform::zk;
 
 /// The server keeps the user's name in each node's ACL, and SASL's messages have 4 KiB in all.
 const MAX_BYTES: usize = 1024;

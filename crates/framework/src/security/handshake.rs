@@ -10,11 +10,11 @@ use futures_rustls::rustls::pki_types::pem::PemObject;
 use futures_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use futures_rustls::rustls::{self, AlertDescription, ClientConfig, RootCertStore};
 use futures_util::{AsyncReadExt, AsyncWriteExt};
-use zookeeper_client as zk;
 
 use super::tls::Pem;
 use super::{Secret, Tls, invalid};
 use crate::hosts::Host;
+use crate::platform::zk;
 use crate::{Error, Result};
 
 const CA: &str = "TLS authority";

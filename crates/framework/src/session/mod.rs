@@ -2,6 +2,7 @@
 
 mod directory;
 mod ephemeral;
+mod lease;
 mod tidy;
 
 use std::ops::Deref;
@@ -11,9 +12,9 @@ use std::time::Duration;
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
 pub(crate) use self::tidy::Made;
-use crate::attempt::{Patience, Unanswered};
+use crate::attempt::Patience;
+use crate::connection::Vitals;
 pub use crate::connection::{Lease, LeaseKeeper};
-use crate::connection::{Link, Vitals};
 use crate::{Client, Result};
 
 /// A [`Client`] that is tied to one session.
@@ -64,37 +65,6 @@ impl Session {
     /// Resolves once the session is over.
     pub async fn ended(&self) {
         self.vitals.ended.raised().await;
-    }
-
-    /// Has the lease renewed for as long as the keeper lives.
-    pub fn keep_lease(&self) -> LeaseKeeper {
-        LeaseKeeper::new(self.vitals.clone())
-    }
-
-    /// A lease with most of its time left. It costs a request only if nothing was written lately.
-    ///
-    /// # Errors
-    /// The session is over, or the client is closing.
-    pub async fn lease(&self) -> Result<Lease> {
-        let timeout = self.vitals.timeout;
-        // Young enough for its holder to sit out an outage of T/3.
-        if let Some(lease) = self.vitals.lease_younger_than(timeout / 12) {
-            return Ok(lease);
-        }
-        while !self.connection().closing.is_raised() {
-            Box::pin(self.retry(
-                "/",
-                Unanswered::Resolve,
-                |link: Arc<Link>, _| async move { link.prove().await },
-            ))
-            .await?;
-            // Slow servers must not keep us out for ever, but just after a long pause a write is worth little.
-            match self.vitals.lease_younger_than(timeout / 3) {
-                Some(lease) => return Ok(lease),
-                None => crate::background::sleep(self.vitals.tick()).await,
-            }
-        }
-        Err(self.connection().refusal("/"))
     }
 }
 

@@ -70,7 +70,7 @@ impl DistributedDoubleBarrier {
         self.leave().await?;
         let Self { client, path, members, .. } = &*self;
         // One name for all sessions, so that the member can never have two nodes.
-        let name = uuid::Uuid::new_v4().to_string();
+        let name = zookeeper_framework::background::uuid().to_string();
         let enter = async {
             loop {
                 let node = MemberNode::new(client, path, &name).await?;

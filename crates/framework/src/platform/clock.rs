@@ -4,11 +4,11 @@
 use std::time::Duration;
 
 /// Nanoseconds from a fixed point in the past.
-pub(super) type Moment = u64;
+pub(crate) type Moment = u64;
 
 #[cfg(unix)]
 #[inline]
-pub(super) fn now() -> Moment {
+pub(crate) fn now() -> Moment {
     #[cfg(target_os = "linux")]
     use rustix::time::ClockId::Boottime as CLOCK;
     #[cfg(not(target_os = "linux"))]
@@ -19,19 +19,19 @@ pub(super) fn now() -> Moment {
 }
 
 #[cfg(not(unix))]
-pub(super) fn now() -> Moment {
+pub(crate) fn now() -> Moment {
     static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
     after(1, START.elapsed())
 }
 
-pub(super) fn after(moment: Moment, duration: Duration) -> Moment {
+pub(crate) fn after(moment: Moment, duration: Duration) -> Moment {
     moment + duration.as_nanos() as u64
 }
 
-pub(super) fn since(moment: Moment) -> Duration {
+pub(crate) fn since(moment: Moment) -> Duration {
     Duration::from_nanos(now().saturating_sub(moment))
 }
 
-pub(super) fn until(moment: Moment) -> Duration {
+pub(crate) fn until(moment: Moment) -> Duration {
     Duration::from_nanos(moment.saturating_sub(now()))
 }
