@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::background::{sleep, timeout};
+use crate::background::{Signal, sleep, timeout};
 use crate::connection::{Link, Vitals};
 use crate::path::NodePath;
 use crate::platform::Instant;
@@ -38,12 +38,21 @@ impl Client {
     /// Resolves with the reason to stop waiting for `path`: an outage has outlasted the retry policy, or
     /// the client is closing. A recipe races this against work that is itself endlessly patient, so that
     /// the policy counts once for the whole call.
-    pub async fn gives_up(&self, path: &str) -> Error {
+    pub fn gives_up(&self, path: &str) -> impl Future<Output = Error> {
+        self.outage_or(&self.connection().closing, path)
+    }
+
+    /// As [`gives_up`](Self::gives_up), for work that a closing client still does, such as a release.
+    pub fn gives_up_for_good(&self, path: &str) -> impl Future<Output = Error> {
+        self.outage_or(&self.connection().closed, path)
+    }
+
+    async fn outage_or(&self, stop: &Signal, path: &str) -> Error {
         let connection = self.connection();
-        while connection.disrupted().await {
+        while connection.disrupted(stop).await {
             // Boxed, because every waiter carries this future and few ever get here.
             let reconnect = self.retry(path, Unanswered::Report, |_, _| std::future::ready(Ok(())));
-            if let Some(Err(error)) = Box::pin(connection.closing.or(reconnect)).await {
+            if let Some(Err(error)) = Box::pin(stop.or(reconnect)).await {
                 return error;
             }
         }

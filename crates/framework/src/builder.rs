@@ -13,10 +13,11 @@ use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tl
 #[must_use]
 pub struct ClientBuilder {
     connect_string: String,
-    namespace: String,
+    namespace: Option<String>,
     session_timeout: Duration,
     connection_timeout: Duration,
     retry_policy: RetryPolicy,
+    jute_maxbuffer: usize,
     credentials: Option<Credentials>,
     tls: Option<Tls>,
     acl: Option<AclProvider>,
@@ -30,6 +31,7 @@ pub(crate) struct Settings {
     pub(crate) session_timeout: Duration,
     pub(crate) connection_timeout: Duration,
     pub(crate) retry_policy: RetryPolicy,
+    pub(crate) jute_maxbuffer: usize,
     pub(crate) credentials: Option<Credentials>,
     #[cfg(feature = "tls")]
     pub(crate) tls: Option<security::Handshaker>,
@@ -42,19 +44,21 @@ impl ClientBuilder {
     pub(crate) fn new(connect_string: String) -> Self {
         Self {
             connect_string,
-            namespace: String::new(),
+            namespace: None,
             session_timeout: Duration::from_secs(30),
             connection_timeout: Duration::from_secs(15),
             retry_policy: RetryPolicy::default(),
+            jute_maxbuffer: 0xf_ffff,
             credentials: None,
             tls: None,
             acl: None,
         }
     }
 
-    /// Puts every path under `/namespace`, which is created when it is first needed. Default: none.
+    /// Puts every path under `/namespace`, which is created when it is first needed. An empty one is refused.
+    /// Default: none.
     pub fn namespace(self, namespace: impl Into<String>) -> Self {
-        Self { namespace: namespace.into(), ..self }
+        Self { namespace: Some(namespace.into()), ..self }
     }
 
     /// How long the servers keep the locks of a client that has gone silent. Default: 30 s.
@@ -73,6 +77,12 @@ impl ClientBuilder {
     /// How operations are retried. Default: [`RetryPolicy::default`].
     pub fn retry_policy(self, retry_policy: RetryPolicy) -> Self {
         Self { retry_policy, ..self }
+    }
+
+    /// The servers' `jute.maxbuffer`, if it has been changed. The size of a request and the number of a
+    /// session's ephemeral nodes are limited by it. Default: ZooKeeper's own, 1,048,575.
+    pub fn jute_maxbuffer(self, bytes: usize) -> Self {
+        Self { jute_maxbuffer: bytes, ..self }
     }
 
     /// Authenticates every connection, and changes the default [`acl`](Self::acl) to the creator alone.
@@ -149,11 +159,12 @@ impl ClientBuilder {
             session_timeout: self.session_timeout,
             connection_timeout: self.connection_timeout,
             retry_policy: self.retry_policy,
+            jute_maxbuffer: self.jute_maxbuffer,
             credentials: self.credentials,
             acl: self.acl.unwrap_or_else(|| AclProvider::new(move |_| vec![allow(Permission::ALL)])),
             refusals: Mutex::default(),
         };
-        Client::start(settings, &self.namespace)
+        Client::start(settings, self.namespace.as_deref())
     }
 }
 

@@ -8,13 +8,14 @@ use std::time::Duration;
 use crate::attempt::Patience;
 use crate::builder::Settings;
 use crate::connection::Connection;
+use crate::extension::{Extension, Extensions};
 use crate::path::{self, NodePath};
-use crate::{ClientBuilder, ConnectionState, Error, Result, StateChanges};
+use crate::{ClientBuilder, ConnectionState, Error, Result, StateChanges, background};
 
 /// A connection to ZooKeeper that repairs itself. Clones are cheap and share one session.
 ///
 /// The session ends with [`close`](Self::close), or once the last clone, view and recipe is dropped.
-/// Call `close` before the process exits, so that others need not wait for the session to expire.
+/// Call `close` before the process exits, so that holders can finish and nobody waits for the session to expire.
 ///
 /// Operations wait for a connection and are retried under the [`RetryPolicy`](crate::RetryPolicy).
 /// Besides the errors that each names, all can fail with [`Error::InvalidPath`], [`Error::NoAuth`],
@@ -32,6 +33,7 @@ struct Owner {
     id: u64,
     connection: Arc<Connection>,
     observer: OnceLock<Arc<Owner>>,
+    extensions: Extensions,
 }
 
 impl Client {
@@ -40,18 +42,23 @@ impl Client {
         ClientBuilder::new(connect_string.into())
     }
 
-    pub(crate) fn start(settings: Settings, namespace: &str) -> Result<Self> {
+    pub(crate) fn start(settings: Settings, namespace: Option<&str>) -> Result<Self> {
         let root = root(&settings, namespace)?;
         Ok(Self { owner: Owner::start(Arc::new(settings)), root, patience: Patience::Policy })
     }
 
-    /// A view of this client under another namespace, or under none if it is empty. It shares the
-    /// session and the chroot, and costs no I/O.
+    /// A view of this client under another namespace. It shares the session and the chroot, and costs no I/O.
     ///
     /// # Errors
-    /// [`Error::InvalidNamespace`].
+    /// [`Error::InvalidNamespace`], also for an empty one: a missing tenant id must not open everyone's nodes.
     pub fn using_namespace(&self, namespace: &str) -> Result<Self> {
-        Ok(Self { root: root(&self.connection().settings, namespace)?, ..self.clone() })
+        Ok(Self { root: root(&self.connection().settings, Some(namespace))?, ..self.clone() })
+    }
+
+    /// A view of this client under no namespace, as [`using_namespace`](Self::using_namespace) gives others.
+    #[must_use]
+    pub fn without_namespace(&self) -> Self {
+        Self { root: self.connection().settings.chroot.as_str().into(), ..self.clone() }
     }
 
     /// The namespace, without its outer slashes. Empty if there is none.
@@ -95,18 +102,44 @@ impl Client {
         self.connection().next_link(None, "/").await.map(drop)
     }
 
-    /// Fails waiters, tells holders that their locks are lost, gives them up to a fifth of the session
-    /// timeout to let go, and ends the session. It does so for every clone and view.
+    /// Ends the session in good order, for every clone and view. With T the session timeout:
+    ///
+    /// 1. Waiters and new requests for locks fail with [`Error::Closed`], and leaders lose their terms.
+    /// 2. Running holds stay valid for up to T/5. They may still nest, and see `revoked()`.
+    /// 3. Those that are left are told of their loss, and have T/5 more to let go.
+    ///
+    /// The call does not wait for what its own task holds through `with_lock`, `acquire` or `lock`. For such
+    /// holds those steps go on in the background, and the session ends when they do or the process exits.
     ///
     /// # Cancel safety
     /// Once polled, closing goes on in the background.
     pub async fn close(&self) {
+        let connection = &self.owner.connection;
         // The second session closes with the first, whether or not this future lives to see it.
-        self.connection().closing.raise();
+        connection.closing.raise();
+        let others_released = self.owner.extensions.all_but_callers_released();
         if let Some(observer) = self.owner.observer.get() {
             observer.connection.close().await;
         }
-        self.connection().close().await;
+        let Some(others_released) = others_released else { return connection.close().await };
+        connection.closed.or(others_released).await;
+        background::spawn(connection.clone().hurry_at_exit()).detach();
+    }
+
+    /// Whether [`close`](Self::close) has been called, or the client has stopped.
+    #[inline]
+    pub fn is_closing(&self) -> bool {
+        self.connection().closing.is_raised()
+    }
+
+    /// Resolves once the client [is closing](Self::is_closing).
+    pub async fn closing(&self) {
+        self.connection().closing.raised().await;
+    }
+
+    /// For recipes: the `T` that this client shares with its clones and views. It must hold none of those.
+    pub fn extension<T: Extension + Default>(&self) -> Arc<T> {
+        self.owner.extensions.get()
     }
 
     /// This view, on a second session that is opened when first needed.
@@ -134,10 +167,16 @@ impl Client {
 }
 
 /// The chroot is one more prefix here, so that it is created on demand like the namespace.
-fn root(settings: &Settings, namespace: &str) -> Result<Arc<str>> {
-    let prefix = path::prefix(namespace)
-        .map_err(|reason| Error::InvalidNamespace { namespace: namespace.into(), reason })?;
-    Ok(format!("{}{prefix}", settings.chroot).into())
+fn root(settings: &Settings, namespace: Option<&str>) -> Result<Arc<str>> {
+    let Some(namespace) = namespace else { return Ok(settings.chroot.as_str().into()) };
+    let reason = match path::prefix(namespace) {
+        Ok(prefix) if prefix.is_empty() => {
+            "it is empty; for no namespace, set none or call `without_namespace`".into()
+        }
+        Ok(prefix) => return Ok(format!("{}{prefix}", settings.chroot).into()),
+        Err(reason) => reason,
+    };
+    Err(Error::InvalidNamespace { namespace: namespace.into(), reason })
 }
 
 impl fmt::Debug for Client {
@@ -153,7 +192,12 @@ impl Owner {
     fn start(settings: Arc<Settings>) -> Arc<Self> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let id = NEXT_ID.fetch_add(1, Ordering::Relaxed);
-        Arc::new(Self { id, connection: Connection::start(settings), observer: OnceLock::new() })
+        Arc::new(Self {
+            id,
+            connection: Connection::start(settings),
+            observer: OnceLock::new(),
+            extensions: Extensions::default(),
+        })
     }
 }
 

@@ -34,6 +34,14 @@ pub enum Error {
     #[error("the request for {path:?} is too large: {size} bytes, and the limit is {limit}")]
     TooLarge { path: String, size: usize, limit: usize },
 
+    /// One more ephemeral node would take the session past `limit` bytes of paths. Nothing was sent.
+    #[error(
+        "cannot create {path:?}: the paths of this session's ephemeral nodes would pass {limit} bytes. The \
+         servers end a session in one transaction that names them all, and cannot read or restart from one \
+         that is too large. Release some locks, use shorter keys, or spread them over several clients"
+    )]
+    SessionFull { path: String, limit: usize },
+
     /// None of `hosts` gave us a session within the connection timeout.
     #[error("no ZooKeeper server answered within {timeout:?}; tried {hosts}")]
     Unreachable { hosts: String, timeout: Duration },
@@ -90,17 +98,57 @@ pub enum Error {
     #[error("adding {delta} to {path:?}, which is {value}, would overflow")]
     Overflow { path: String, value: i64, delta: i128 },
 
-    /// A task released a lock that it had not acquired. Nothing changed.
-    #[error("cannot release {path:?}: this task has not acquired it")]
+    /// A `try` found the lock held, or others waiting for it.
+    #[error("the lock {path:?} is busy")]
+    Busy { path: String },
+
+    /// The time limit of a `*_timeout` call passed. The call has left nothing behind.
+    #[error("timed out waiting for {path:?}")]
+    Timeout { path: String },
+
+    /// A task waited for 10 s for a lock that it holds itself, and that it cannot re-enter.
+    #[error(
+        "this task has waited 10 s for {path:?}, which it holds itself. A guard from `lock()` is never \
+         re-entered: to nest, take the outer hold with `with_lock` or `acquire`; to give a guard to another \
+         task, use `lock_owned()`; to run side by side in one task, use `with_lock` in each branch"
+    )]
+    Deadlock { path: String },
+
+    /// `release` was called on a handle that has no `acquire` to undo. Nothing changed.
+    #[error(
+        "cannot release {path:?}: this handle has not acquired it. Call `acquire` and `release` on the same \
+         handle; a temporary one, as in `mutex.clone().acquire()`, frees the lock as soon as it is dropped"
+    )]
     NotOwner { path: String },
 
     /// The hold has ended, and someone else may have the lock. Stop the work that it guarded.
     #[error("the lock {path:?} was lost: {cause}")]
-    LockLost { path: String, cause: &'static str },
+    LockLost { path: String, cause: LossCause },
 
     /// A reader asked for the write lock, and would have waited for itself.
     #[error("cannot take the write lock {path:?} while holding its read lock")]
     Upgrade { path: String },
+}
+
+/// Why a hold has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
+#[non_exhaustive]
+pub enum LossCause {
+    /// Its owner released it, and its `Hold` was used afterwards.
+    #[error("it has been released")]
+    Released,
+    /// The client was closed, as in a deploy.
+    #[error("the client was closed")]
+    Closed,
+    /// No server confirmed the session in time, as in an outage or after a long pause.
+    #[error("ZooKeeper was out of reach for too long")]
+    Disconnected,
+    /// The servers ended the session.
+    #[error("the session expired")]
+    SessionExpired,
+    /// Someone deleted the lock's node.
+    #[error("its node was deleted")]
+    NodeDeleted,
 }
 
 impl Error {

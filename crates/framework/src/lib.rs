@@ -14,8 +14,6 @@
 //!
 //! [`Client`] is all that an application needs. [`session`] and [`background`] are for writing recipes.
 
-#![forbid(unsafe_code)]
-
 mod attempt;
 pub mod background;
 mod builder;
@@ -23,6 +21,7 @@ mod client;
 mod config;
 mod connection;
 mod error;
+mod extension;
 mod hosts;
 mod node;
 mod observe;
@@ -36,7 +35,7 @@ pub use builder::ClientBuilder;
 pub use client::Client;
 pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, parse_duration};
 pub use connection::{ConnectionState, StateChanges};
-pub use error::{Error, Result};
+pub use error::{Error, LossCause, Result};
 pub use node::{
     CreateMode, CreateOptions, DeleteOptions, Event, EventKind, MAX_REQUEST_BYTES, Outcome, Transaction,
     TreeWatch, Watch,

@@ -90,7 +90,9 @@ impl Hold {
         let first = &self.0[0];
         let nodes: Vec<_> = self.0.iter().flat_map(|grant| &grant.claim.nodes).map(Arc::as_ref).collect();
         let outcomes = first.terms.client.commit_while(&nodes, transaction).await?;
-        outcomes.ok_or_else(|| self.check().err().unwrap_or_else(|| first.lost_error(Claim::DELETED)))
+        outcomes.ok_or_else(|| {
+            self.check().err().unwrap_or_else(|| first.lost_error(crate::LossCause::NodeDeleted))
+        })
     }
 
     pub(crate) fn check(&self) -> Result<()> {
@@ -158,13 +160,17 @@ impl Grant {
         self.writes.load(SeqCst) == 0
     }
 
-    pub(crate) fn lost_error(&self, cause: &'static str) -> Error {
+    pub(crate) fn lost_error(&self, cause: crate::LossCause) -> Error {
         Error::LockLost { path: self.terms.path.clone(), cause }
     }
 
     #[cold]
     fn why_not(&self) -> Error {
-        self.lost_error(if self.released.is_raised() { "it has been released" } else { self.claim.cause() })
+        self.lost_error(if self.released.is_raised() {
+            crate::LossCause::Released
+        } else {
+            self.claim.cause()
+        })
     }
 
     /// Waits for `event`, or for the grant to end.

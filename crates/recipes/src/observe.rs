@@ -58,8 +58,8 @@ pub(crate) fn released(grant: &Grant) {
     grant.stopwatch.record("zookeeper_lock_hold_seconds", grant.terms.mode);
 }
 
-pub(crate) fn lost(terms: &Terms, cause: &str) {
-    tracing::warn!(path = terms.path, cause, "lock lost");
+pub(crate) fn lost(terms: &Terms, cause: crate::LossCause) {
+    tracing::warn!(path = terms.path, %cause, "lock lost");
     count("zookeeper_lock_losses_total", terms.mode);
 }
 

@@ -67,7 +67,7 @@ async fn looking_creates_nothing() {
     assert_eq!(json(&world).await, serde_json::json!([]));
     assert!(table(&world, "/no/such/path").await.is_empty());
     assert_eq!(world.output("revoke /no/such/path").await.code, Some(1));
-    let outside = world.client.using_namespace("").unwrap();
+    let outside = world.client.without_namespace();
     assert_eq!(outside.exists(&format!("/{}", world.namespace)).await, Ok(None));
 }
 

@@ -108,7 +108,10 @@ impl Config {
     /// another, or the file cannot be read. [`ClientBuilder::start`] checks the rest.
     pub fn builder(&self) -> Result<ClientBuilder> {
         let mut builder = Client::builder(required(&self.hosts, "hosts")?);
-        if let Some(namespace) = &self.namespace {
+        // A file, a variable or a flag has no other way to say "none".
+        if let Some(namespace) =
+            self.namespace.as_ref().filter(|text| crate::path::prefix(text).as_deref() != Ok(""))
+        {
             builder = builder.namespace(namespace);
         }
         if let Some(timeout) = self.session_timeout {

@@ -1,11 +1,12 @@
 //! An unbroken stretch of time in which a session is sure to be alive.
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::background::Signal;
+use crate::LossCause;
+use crate::background::{Signal, sleep};
 use crate::platform::clock::{self, Moment};
 
 /// Proof that a session, and so each of its ephemeral nodes, is alive.
@@ -18,6 +19,7 @@ pub struct Lease(Arc<Term>);
 #[derive(Debug)]
 struct Term {
     until: AtomicU64,
+    cause: OnceLock<LossCause>,
     ended: Signal,
 }
 
@@ -32,7 +34,7 @@ impl Lease {
             return true;
         }
         // Whoever sees the end makes it final, so that no renewal can slip in after a `false`.
-        self.end();
+        self.end(LossCause::Disconnected);
         false
     }
 
@@ -42,15 +44,31 @@ impl Lease {
         self.0.until.load(SeqCst) == ENDED
     }
 
-    /// Resolves once the lease has ended.
+    /// Why the lease has ended, if anyone has seen that it has.
+    pub fn cause(&self) -> Option<LossCause> {
+        self.0.cause.get().copied()
+    }
+
+    /// Resolves once the lease has ended. It needs no timer, since the library's thread ends leases on time.
     pub async fn ended(&self) {
         if self.is_valid() {
             self.0.ended.raised().await;
         }
     }
 
+    /// As [`ended`](Self::ended), with a timer of its own, so that it resolves even while that thread is blocked.
+    pub async fn ended_by_the_clock(&self) {
+        while let Some(remaining) = self.remaining() {
+            self.0.ended.or(sleep(remaining)).await;
+        }
+    }
+
     pub(super) fn new(until: Moment) -> Self {
-        Self(Arc::new(Term { until: AtomicU64::new(until), ended: Signal::default() }))
+        Self(Arc::new(Term {
+            until: AtomicU64::new(until),
+            cause: OnceLock::new(),
+            ended: Signal::default(),
+        }))
     }
 
     /// Moves the end to `until`, unless the lease has ended.
@@ -63,7 +81,8 @@ impl Lease {
         self.is_valid().then(|| clock::until(self.0.until.load(SeqCst)))
     }
 
-    pub(super) fn end(&self) {
+    pub(super) fn end(&self, cause: LossCause) {
+        let _ = self.0.cause.set(cause);
         self.0.until.store(ENDED, SeqCst);
         self.0.ended.raise();
     }

@@ -7,6 +7,7 @@ mod contact;
 mod dial;
 mod fault;
 mod lease;
+pub(crate) mod ledger;
 mod link;
 mod refusals;
 mod state;
@@ -15,8 +16,7 @@ mod vitals;
 mod wire;
 mod writes;
 
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{Notify, mpsc, watch};
 
@@ -26,9 +26,8 @@ pub(crate) use self::refusals::Refusals;
 pub use self::state::{ConnectionState, StateChanges};
 pub use self::vitals::LeaseKeeper;
 pub(crate) use self::vitals::Vitals;
-use crate::background::{self, Signal};
+use crate::background::{self, Cleanup, EXITING, Signal};
 use crate::builder::Settings;
-use crate::session::Made;
 use crate::{Error, Result};
 
 /// What the supervisor has published, for everyone else to read and wait on.
@@ -36,11 +35,8 @@ pub(crate) struct Connection {
     pub(crate) settings: Arc<Settings>,
     pub(crate) closing: Signal,
     pub(crate) closed: Signal,
-    /// Whether the last lock directory that was new to this client had to be made. The next is taken to
-    /// be like it, which saves a request when the guess is right.
-    pub(crate) directories_are_new: AtomicBool,
-    /// Directories that are about to be deleted.
-    pub(crate) untidy: Mutex<Vec<Made>>,
+    /// Ends the session of a closing client at once, whoever still holds a lock.
+    pub(crate) hurried: Signal,
     status: watch::Sender<Status>,
     /// Rung when the link goes or closing begins. It takes less of each waiter's memory than `status` would.
     disruption: Notify,
@@ -60,8 +56,7 @@ impl Connection {
             settings,
             closing: Signal::default(),
             closed: Signal::default(),
-            directories_are_new: AtomicBool::new(true),
-            untidy: Mutex::default(),
+            hurried: Signal::default(),
             status: watch::Sender::new(status),
             disruption: Notify::new(),
             failure: OnceLock::new(),
@@ -73,6 +68,15 @@ impl Connection {
     pub(crate) async fn close(&self) {
         self.closing.raise();
         self.closed.raised().await;
+    }
+
+    /// For a client whose `close` has returned ahead of the session's end. No exit must leave that session open.
+    pub(crate) async fn hurry_at_exit(self: Arc<Self>) {
+        if self.closed.or(EXITING.raised()).await.is_some() {
+            let _cleanup = Cleanup::begin();
+            self.hurried.raise();
+            self.closed.raised().await;
+        }
     }
 
     pub(crate) fn state(&self) -> ConnectionState {
@@ -117,12 +121,12 @@ impl Connection {
         }
     }
 
-    /// Waits until there is no link, which gives `true`, or until the client is closing.
-    pub(crate) async fn disrupted(&self) -> bool {
+    /// Waits until there is no link, which gives `true`, or for `stop`, which is `closing` or `closed`.
+    pub(crate) async fn disrupted(&self, stop: &Signal) -> bool {
         loop {
             let disruption = self.disruption.notified();
-            if self.closing.is_raised() || self.status.borrow().link.is_none() {
-                return !self.closing.is_raised();
+            if stop.is_raised() || self.status.borrow().link.is_none() {
+                return !stop.is_raised();
             }
             disruption.await;
         }
@@ -134,10 +138,11 @@ impl Connection {
     }
 
     fn publish(&self, state: ConnectionState, link: Option<Arc<Link>>) {
+        let mut has_changed = false;
         self.status.send_modify(|status| {
             status.link = link;
-            if std::mem::replace(&mut status.state, state) != state {
-                crate::observe::state_changed(state);
+            has_changed = std::mem::replace(&mut status.state, state) != state;
+            if has_changed {
                 status
                     .subscribers
                     .retain(|subscriber| subscriber.send(state).is_ok() && state != ConnectionState::Closed);
@@ -145,6 +150,10 @@ impl Connection {
         });
         if !state.is_connected() {
             self.disruption.notify_waiters();
+        }
+        // Last, and outside the lock: a log's writer may block, and callers read the status.
+        if has_changed {
+            crate::observe::state_changed(state);
         }
     }
 }

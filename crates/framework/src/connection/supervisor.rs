@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::dial::{dial, hang_up};
 use super::wire::{Break, Wire};
 use super::{Connection, ConnectionState, Link, Vitals};
-use crate::Error;
-use crate::background::{sleep, timeout};
+use crate::background::{Cleanup, sleep, timeout};
 use crate::platform::zk;
+use crate::{Error, LossCause};
 
 /// How a session's life ends.
 enum Ending {
@@ -55,11 +55,16 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
             () = let_holders_go(connection, &session) => Ending::Closed,
             ending = stay_connected(connection, &session, &mut line, state) => ending,
         };
-        session.end_leases();
+        session.end_leases(match ending {
+            Ending::Expired => LossCause::SessionExpired,
+            Ending::Closed => LossCause::Closed,
+            Ending::Abandoned | Ending::Rejected(_) => LossCause::Disconnected,
+        });
         session.ended.raise();
         match ending {
             Ending::Rejected(error) => return Err(error),
             Ending::Closed => {
+                let _cleanup = Cleanup::begin();
                 connection.publish(ConnectionState::Closed, None);
                 let limit = settings.connection_timeout.min(session.grace());
                 timeout(limit, hang_up(settings, &session, line.and_then(|mut line| line.wire.take()))).await;
@@ -78,11 +83,16 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
     }
 }
 
+/// Once the client is closing, gives holders time to finish, and then time to stop.
 async fn let_holders_go(connection: &Connection, session: &Vitals) {
     connection.closing.raised().await;
     connection.disruption.notify_waiters();
-    session.end_leases();
-    timeout(session.grace(), session.unkept()).await;
+    let wind_down = async {
+        timeout(session.grace(), session.unkept()).await;
+        session.end_leases(LossCause::Closed);
+        timeout(session.grace(), session.unkept()).await;
+    };
+    connection.hurried.or(wind_down).await;
 }
 
 /// A wire and its link. The link is cut first, because its watches must not be polled without the wire.
@@ -148,7 +158,7 @@ async fn stay_connected(
                 tracing::warn!(
                     "this server grants a shorter session timeout than the one that leases rely on"
                 );
-                session.end_leases();
+                session.end_leases(LossCause::Disconnected);
                 // The wire's pings keep the session alive for the time that holders were promised.
                 tokio::join!(sleep(session.grace()), timeout(session.grace(), wire.run()));
                 return Ending::Abandoned;

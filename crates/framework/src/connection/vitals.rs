@@ -17,6 +17,8 @@ use tokio::sync::Notify;
 
 use super::Lease;
 use super::contact::Contact;
+use super::ledger::Ledger;
+use crate::LossCause;
 use crate::background::{Signal, sleep};
 use crate::platform::clock::{self, Moment};
 use crate::platform::zk::SessionInfo;
@@ -26,6 +28,7 @@ pub(crate) struct Vitals {
     /// As the server granted it.
     pub(crate) timeout: Duration,
     pub(crate) ended: Signal,
+    pub(crate) ledger: Ledger,
     /// `None` once there are to be no more.
     lease: Mutex<Option<Lease>>,
     contact: Mutex<Contact>,
@@ -48,6 +51,7 @@ impl Vitals {
             info,
             timeout,
             ended: Signal::default(),
+            ledger: Ledger::default(),
             lease: Mutex::new(Some(Lease::new(clock::after(sent, lease_length(timeout))))),
             contact: Mutex::new(Contact::new(timeout, sent)),
             keepers: AtomicUsize::new(0),
@@ -114,9 +118,10 @@ impl Vitals {
         }
     }
 
-    pub(super) fn end_leases(&self) {
-        if let Some(lease) = self.lease.lock().unwrap().take() {
-            lease.end();
+    pub(super) fn end_leases(&self, cause: LossCause) {
+        let lease = self.lease.lock().unwrap().take();
+        if let Some(lease) = lease {
+            lease.end(cause);
         }
     }
 

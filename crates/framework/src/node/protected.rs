@@ -81,7 +81,7 @@ impl Drop for Protected {
             _ => self.client.clone(),
         };
         let prefix = self.prefix.clone();
-        background::spawn(async move {
+        background::spawn_cleanup(async move {
             let prefix = &prefix;
             let request = |link: Arc<Link>, _| async move {
                 match find(&link, prefix).await? {
@@ -90,7 +90,6 @@ impl Drop for Protected {
                 }
             };
             let _ = client.retry(prefix.local(), Unanswered::Resolve, request).await;
-        })
-        .detach();
+        });
     }
 }

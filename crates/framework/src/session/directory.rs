@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::tidy::{self, Made};
-use super::{Ephemeral, Session};
+use super::{Ephemeral, Extension, Session};
 use crate::connection::Link;
 use crate::node::{Action, Op, Outcome, Protected, check_size};
 use crate::path::NodePath;
@@ -25,6 +25,13 @@ pub struct Directory {
     used: AtomicBool,
     made: Mutex<Option<Made>>,
 }
+
+/// Whether the last directory that was new to this client existed already. The next is taken to be like it,
+/// which saves a request when the guess is right.
+#[derive(Default)]
+struct DirectoriesExist(AtomicBool);
+
+impl Extension for DirectoriesExist {}
 
 impl Directory {
     /// The directory at `path`, which need not exist. No I/O is done.
@@ -56,10 +63,10 @@ impl Directory {
     /// # Cancel safety
     /// A node that may have been created is found and deleted in the background.
     pub async fn add(&self, session: &Session, name: &str, data: &[u8]) -> Result<Ephemeral> {
-        let guess = &self.client.connection().directories_are_new;
+        let guess = self.client.extension::<DirectoriesExist>();
         let is_first_use = !self.used.swap(true, Relaxed);
         let protected = Protected::new(session, &self.path, name);
-        let mut missing = self.levels().take(usize::from(is_first_use && guess.load(Relaxed))).count();
+        let mut missing = self.levels().take(usize::from(is_first_use && !guess.0.load(Relaxed))).count();
         loop {
             let result = match missing {
                 0 => protected.create(data, CreateMode::EphemeralSequential).await,
@@ -68,7 +75,7 @@ impl Directory {
             match result {
                 Ok(created) => {
                     if is_first_use {
-                        guess.store(missing > 0, Relaxed);
+                        guess.0.store(missing == 0, Relaxed);
                     }
                     if missing > 0 {
                         *self.made.lock().unwrap() =

@@ -92,7 +92,7 @@ impl Drop for Ephemeral {
     fn drop(&mut self) {
         if !*self.deleted.get_mut() && !self.session.has_ended() {
             let (session, node) = (self.session.clone(), self.node.clone());
-            background::spawn(async move { delete(&session, &node).await }).detach();
+            background::spawn_cleanup(async move { delete(&session, &node).await });
         }
     }
 }

@@ -11,10 +11,10 @@ use std::time::Duration;
 
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
-pub(crate) use self::tidy::Made;
 use crate::attempt::Patience;
 use crate::connection::Vitals;
 pub use crate::connection::{Lease, LeaseKeeper};
+pub use crate::extension::Extension;
 use crate::{Client, Result};
 
 /// A [`Client`] that is tied to one session.

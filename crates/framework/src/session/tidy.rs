@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 
+use super::Extension;
+use crate::background::Gathering;
 use crate::node::{Action, Op};
 use crate::path::NodePath;
-use crate::{Client, Result, background};
+use crate::{Client, Result};
 
 /// How long directories are gathered before they are deleted together.
 const GATHER: Duration = Duration::from_millis(100);
@@ -16,25 +18,21 @@ const OURS: i32 = 1;
 
 /// `levels` containers, from `path` upwards, that the transaction `zxid` created.
 #[derive(Debug)]
-pub(crate) struct Made {
+pub(super) struct Made {
     pub(super) path: NodePath,
     pub(super) levels: usize,
     pub(super) zxid: i64,
 }
 
+#[derive(Default)]
+struct Untidy(Gathering<Made>);
+
+impl Extension for Untidy {}
+
 pub(super) fn later(client: &Client, made: Made) {
-    let mut untidy = client.connection().untidy.lock().unwrap();
-    untidy.push(made);
-    if untidy.len() == 1 {
-        let client = client.clone();
-        background::spawn(async move {
-            background::sleep(GATHER).await;
-            let untidy = std::mem::take(&mut *client.connection().untidy.lock().unwrap());
-            // Whatever is left, for want of a connection or because it is in use, is the server's to reap.
-            let _ = tidy(&client, untidy).await;
-        })
-        .detach();
-    }
+    let tidier = client.clone();
+    // Whatever is left, for want of a connection or because it is in use, is the server's to reap.
+    client.extension::<Untidy>().0.add(made, GATHER, async move |untidy| tidy(&tidier, untidy).await);
 }
 
 async fn tidy(client: &Client, mut untidy: Vec<Made>) -> Result<()> {

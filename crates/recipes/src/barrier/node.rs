@@ -66,14 +66,13 @@ impl Drop for MemberNode {
         }
         let (presence, done) = (self.presence.clone(), Arc::new(Signal::default()));
         REMOVING.lock().unwrap().push((self.key.clone(), done.clone()));
-        background::spawn(async move {
+        background::spawn_cleanup(async move {
             if presence.withdraw().await.is_ok() {
                 // If this fails, the next member to enter sweeps.
                 let _ = sweep(&presence.session, path::split(&presence.path).0).await;
             }
             REMOVING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
             done.raise();
-        })
-        .detach();
+        });
     }
 }

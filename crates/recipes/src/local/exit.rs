@@ -7,7 +7,6 @@ use super::seat::Orders;
 use super::seating::Seating;
 use super::{Entry, Gate, Part};
 use crate::hold::Grant;
-use crate::queue::Claim;
 use crate::{Error, Result, observe};
 
 /// The deletion that a release has set off.
@@ -47,7 +46,7 @@ impl Part {
             tokio::select! {
                 biased;
                 () = orders.done.raised() => {}
-                error = self.terms.client.gives_up(&self.terms.path) => return Err(error),
+                error = self.terms.client.gives_up_for_good(&self.terms.path) => return Err(error),
             }
         }
         Ok(())
@@ -97,13 +96,13 @@ impl Departure {
         tokio::select! {
             biased;
             () = orders.done.raised() => match orders.deleted.get() {
-                Some(Ok(false)) => Err(grant.lost_error(Claim::DELETED)),
+                Some(Ok(false)) => Err(grant.lost_error(crate::LossCause::NodeDeleted)),
                 // The lease ended with the session, and a caller who woke sooner would have seen that first.
                 Some(Err(Error::SessionExpired { .. } | Error::OutcomeUnknown { .. })) => Err(unconfirmed()),
                 Some(Err(error)) => Err(error.clone()),
                 _ => Ok(()),
             },
-            error = client.gives_up(path) => Err(error),
+            error = client.gives_up_for_good(path) => Err(error),
             () = grant.claim.lease.ended() => Err(unconfirmed()),
         }
     }

@@ -71,6 +71,7 @@ impl Upkeep {
             () = async { while handle.changed().await.is_ok() {} } => None,
             Err(error) = self.keep(&client, &path) => Some(error),
         };
+        let _cleanup = background::Cleanup::begin();
         if let Some(error) = &failure {
             self.report.send_replace(Status::Failed(error.clone()));
         }

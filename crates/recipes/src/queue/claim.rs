@@ -7,6 +7,7 @@ use zookeeper_framework::background::Signal;
 use zookeeper_framework::session::{Ephemeral, Lease};
 
 use super::ticket::Ticket;
+use crate::LossCause;
 
 pub(crate) struct Claim {
     /// One node, or one for each permit of a semaphore.
@@ -14,14 +15,10 @@ pub(crate) struct Claim {
     pub(crate) lease: Lease,
     pub(crate) revoked: Signal,
     lost: Signal,
-    cause: OnceLock<&'static str>,
+    cause: OnceLock<LossCause>,
 }
 
 impl Claim {
-    pub(crate) const DELETED: &str = "its node was deleted";
-    const LAPSED: &str =
-        "ZooKeeper was out of reach for too long, the session expired, or the client was closed";
-
     pub(super) fn new(tickets: &[Ticket], lease: Lease) -> Self {
         let nodes = tickets.iter().map(|ticket| ticket.node.clone()).collect();
         let claim = Self {
@@ -51,26 +48,30 @@ impl Claim {
         self.lost.is_raised() || self.lease.is_known_ended()
     }
 
+    /// Resolves once it is no longer valid, even while the library's thread is blocked.
     pub(crate) async fn lost(&self) {
-        // The lease too, since `watch` stops when the seat is given up.
-        self.lost.or(self.lease.ended()).await;
+        self.lost.or(self.lease.ended_by_the_clock()).await;
     }
 
     /// Why it is no longer valid.
-    pub(crate) fn cause(&self) -> &'static str {
-        self.cause.get().unwrap_or(&Self::LAPSED)
+    pub(crate) fn cause(&self) -> LossCause {
+        self.cause.get().copied().or(self.lease.cause()).unwrap_or(LossCause::Disconnected)
     }
 
-    /// Passes on revocations, and resolves once it has told of the claim's loss.
+    /// Tells its holders that it is lost.
+    pub(crate) fn lose(&self, cause: LossCause) {
+        let _ = self.cause.set(self.lease.cause().unwrap_or(cause));
+        self.lost.raise();
+    }
+
+    /// Passes on revocations, and resolves once the claim is lost.
     pub(super) async fn watch(&self, tickets: &mut [Ticket]) {
         let deleted =
             select_all(tickets.iter_mut().map(|ticket| Box::pin(ticket.deleted(|| self.revoked.raise()))));
-        let cause = tokio::select! {
+        tokio::select! {
             biased;
-            () = self.lease.ended() => Self::LAPSED,
-            _ = deleted => Self::DELETED,
-        };
-        let _ = self.cause.set(cause);
-        self.lost.raise();
+            _ = self.lost.or(self.lease.ended()) => {}
+            _ = deleted => self.lose(LossCause::NodeDeleted),
+        }
     }
 }

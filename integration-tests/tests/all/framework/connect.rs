@@ -88,7 +88,7 @@ async fn a_chroot_is_created_on_demand_and_comes_before_the_namespace() {
     assert_eq!(client.create("/a", b"1", CreateMode::Persistent).await.unwrap(), "/a");
     assert_eq!(look(&world.witness, "/apps/shop/a").await, Some(("1".into(), 0)));
     assert_eq!(client.namespace(), "shop");
-    assert_eq!(client.using_namespace("").unwrap().children("/").await.unwrap(), ["shop"]);
+    assert_eq!(client.without_namespace().children("/").await.unwrap(), ["shop"]);
 }
 
 #[tokio::test]

@@ -16,7 +16,7 @@ async fn the_node_is_ephemeral_and_named_as_curator_names_it() {
     assert_eq!(uuid::Uuid::parse_str(id).unwrap().hyphenated().to_string(), id);
     assert_eq!(number, "0000000000");
 
-    let bare = world.witness.using_namespace("").unwrap();
+    let bare = world.witness.without_namespace();
     let (_, stat) = bare.get(&format!("/{}{PATH}/{name}", world.namespace)).await.unwrap();
     assert_ne!(stat.ephemeral_owner, 0);
 }

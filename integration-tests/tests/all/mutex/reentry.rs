@@ -27,7 +27,7 @@ async fn the_holding_task_reenters_through_any_handle_with_no_io() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
     let mutex = mutex_of(&client);
-    let bare = client.using_namespace("").unwrap();
+    let bare = client.without_namespace();
     let by_full_path = InterProcessMutex::new(&bare, &client.full_path(PATH).unwrap()).unwrap();
     let handles = [mutex.clone(), mutex.clone().strict(), mutex_of(&client.clone()), by_full_path];
     mutex.acquire().await.unwrap();

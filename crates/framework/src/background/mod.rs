@@ -5,11 +5,17 @@
 //! process, so nothing spawned here may block. It also drives the sockets, so that a reply reaches the
 //! task that waits for it without a hop between threads.
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+mod exit;
+mod gathering;
+mod signal;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use tokio::sync::Notify;
-
+pub(crate) use self::exit::EXITING;
+pub use self::exit::{Cleanup, spawn_cleanup};
+pub use self::gathering::Gathering;
+pub use self::signal::Signal;
 use crate::platform;
 pub use crate::platform::{Instant, Task, sleep, uuid};
 
@@ -23,6 +29,7 @@ pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static
             TASKS.fetch_sub(1, Ordering::Relaxed);
         }
     }
+    exit::install_hook();
     TASKS.fetch_add(1, Ordering::Relaxed);
     let counted = Counted;
     let future = Box::pin(future);
@@ -57,43 +64,4 @@ pub async fn yield_now() {
         std::task::Poll::Pending
     })
     .await;
-}
-
-/// A flag that is raised once, and can be read without a lock or awaited.
-#[derive(Debug, Default)]
-pub struct Signal {
-    raised: AtomicBool,
-    notify: Notify,
-}
-
-impl Signal {
-    /// Raises the flag and wakes all who wait for it.
-    pub fn raise(&self) {
-        if !self.raised.swap(true, Ordering::SeqCst) {
-            self.notify.notify_waiters();
-        }
-    }
-
-    /// Whether the flag is up.
-    #[inline]
-    pub fn is_raised(&self) -> bool {
-        self.raised.load(Ordering::SeqCst)
-    }
-
-    /// Resolves once the flag is up.
-    pub async fn raised(&self) {
-        let notified = self.notify.notified();
-        if !self.is_raised() {
-            notified.await;
-        }
-    }
-
-    /// Gives `future` up once the flag is up.
-    pub async fn or<T>(&self, future: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.raised() => None,
-            value = future => Some(value),
-        }
-    }
 }

@@ -1,0 +1,40 @@
+//! State that recipes keep with a client, one value of each type.
+
+use std::any::Any;
+use std::sync::{Arc, RwLock};
+
+use futures_util::future::BoxFuture;
+
+/// What a recipe keeps for each client. See [`Client::extension`](crate::Client::extension).
+pub trait Extension: Any + Send + Sync {
+    /// Is called by [`Client::close`](crate::Client::close), in its caller's task. If that caller holds
+    /// something which the client would wait for, this gives a future for the end of all that others hold.
+    fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Extensions(RwLock<Vec<Arc<dyn Extension>>>);
+
+impl Extensions {
+    pub(crate) fn get<T: Extension + Default>(&self) -> Arc<T> {
+        let find = |all: &[Arc<dyn Extension>]| {
+            all.iter().find_map(|extension| (extension.clone() as Arc<dyn Any + Send + Sync>).downcast().ok())
+        };
+        if let Some(extension) = find(&self.0.read().unwrap()) {
+            return extension;
+        }
+        let mut all = self.0.write().unwrap();
+        find(&all).unwrap_or_else(|| {
+            let extension = Arc::<T>::default();
+            all.push(extension.clone());
+            extension
+        })
+    }
+
+    pub(crate) fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+        let all = self.0.read().unwrap().clone();
+        all.iter().find_map(|extension| extension.all_but_callers_released())
+    }
+}
