@@ -1,0 +1,1 @@
+//! Writes that commit after their connection has been replaced.

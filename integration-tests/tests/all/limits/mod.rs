@@ -1,0 +1,1 @@
+//! What a client may ask of a server without harming it.

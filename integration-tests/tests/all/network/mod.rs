@@ -1,0 +1,1 @@
+//! Narrow, slow and misconfigured connections, and the names of servers.
