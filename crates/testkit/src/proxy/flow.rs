@@ -9,6 +9,7 @@ use mio::net::TcpStream;
 
 use super::Framing;
 use super::tap::Label;
+use super::throttle::Throttle;
 use super::trap::{Action, Catch};
 
 /// What the network does to one direction.
@@ -24,7 +25,7 @@ pub(super) enum Passage {
 pub(super) enum Halt {
     /// It needs more input, room in the socket, or the test to act.
     Idle,
-    /// Its next parcel is delayed.
+    /// Its next bytes are delayed or throttled.
     Until(Instant),
     /// The connection is to be reset.
     Reset,
@@ -47,8 +48,9 @@ pub(super) struct Flow {
     /// The start of a frame whose end has yet to arrive.
     partial: Vec<u8>,
     queue: VecDeque<Parcel>,
-    /// What has passed every fault, and waits only for room in the socket.
+    /// What has passed every fault, and waits only for the throttle and for room in the socket.
     outbox: Vec<u8>,
+    pub(super) throttle: Throttle,
     pub(super) sender_has_left: bool,
     pub(super) has_gap: bool,
 }
@@ -60,6 +62,7 @@ impl Flow {
             partial: Vec::new(),
             queue: VecDeque::new(),
             outbox: Vec::new(),
+            throttle: Throttle::new(),
             sender_has_left: false,
             has_gap: false,
         }
@@ -108,6 +111,11 @@ impl Flow {
     pub(super) fn deliver(&mut self, receiver: &TcpStream, events: &mut usize) -> Halt {
         let now = Instant::now();
         let halt = loop {
+            if self.outbox.len() >= self.throttle.portion()
+                && let Err(halt) = self.flush(receiver)
+            {
+                return halt;
+            }
             let Some(parcel) = self.queue.front() else { break Halt::Idle };
             if parcel.due > now {
                 break Halt::Until(parcel.due);
@@ -122,8 +130,8 @@ impl Flow {
                     *events += usize::from(label.is_event);
                 }
                 Content::Close => {
-                    if !self.flush(receiver) {
-                        return Halt::Idle;
+                    if let Err(halt) = self.flush(receiver) {
+                        return halt;
                     }
                     _ = receiver.shutdown(Shutdown::Write);
                 }
@@ -131,20 +139,28 @@ impl Flow {
             }
             self.queue.pop_front();
         };
-        self.flush(receiver);
-        halt
+        match (halt, self.flush(receiver)) {
+            (Halt::Idle | Halt::Until(_), Err(throttled @ Halt::Until(_))) => throttled,
+            (halt, _) => halt,
+        }
     }
 
-    /// Says whether the outbox is now empty.
-    fn flush(&mut self, mut receiver: &TcpStream) -> bool {
+    /// Empties the outbox, or says why it cannot.
+    fn flush(&mut self, mut receiver: &TcpStream) -> Result<(), Halt> {
         while !self.outbox.is_empty() {
-            match receiver.write(&self.outbox) {
-                Ok(written) => _ = self.outbox.drain(..written),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => return false,
+            if let Some(until) = self.throttle.closed_until() {
+                return Err(Halt::Until(until));
+            }
+            match receiver.write(&self.outbox[..self.outbox.len().min(self.throttle.portion())]) {
+                Ok(written) => {
+                    self.outbox.drain(..written);
+                    self.throttle.count(written);
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => return Err(Halt::Idle),
                 // The receiver is gone. The opposite flow finds that out, and carries the news.
                 Err(_) => self.outbox.clear(),
             }
         }
-        true
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
@@ -19,6 +20,8 @@ pub(super) struct Network {
     pub(super) framing: Framing,
     pub(super) registry: Registry,
     pub(super) delay: Duration,
+    /// In bytes a second, for each direction of each link.
+    pub(super) bandwidth: Option<NonZeroUsize>,
     /// How long a client is kept waiting for a server that does not listen yet.
     pub(super) redial_for: Duration,
     pub(super) requests: Passage,
@@ -90,6 +93,7 @@ impl Link {
             (&mut self.requests, network.requests, server),
             (&mut self.replies, network.replies, &self.client),
         ] {
+            flow.throttle.set_rate(network.bandwidth);
             if passage == Passage::Open {
                 match flow.deliver(receiver, &mut network.tap.event_count) {
                     Halt::Idle => {}

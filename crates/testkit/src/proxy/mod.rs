@@ -6,10 +6,12 @@ mod relay;
 mod request;
 mod session;
 mod tap;
+mod throttle;
 mod trap;
 mod wire;
 
 use std::net::SocketAddr;
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -99,6 +101,19 @@ impl Proxy {
         self.relay().network.delay = delay;
     }
 
+    /// Limits each direction of each connection to `bytes_per_second` until [`heal`](Self::heal), as
+    /// a narrow link does. What does not fit waits in the proxy, in order.
+    ///
+    /// # Panics
+    ///
+    /// If `bytes_per_second` is zero.
+    pub fn throttle(&self, bytes_per_second: usize) {
+        assert!(bytes_per_second > 0, "a bandwidth of zero passes nothing: use `stall`");
+        let mut relay = self.relay();
+        relay.network.bandwidth = NonZeroUsize::new(bytes_per_second);
+        relay.deliver_all();
+    }
+
     /// Silently drops all that goes in `direction`, closes too, on old and new connections.
     ///
     /// TCP never delivers a stream with a gap, so when this ends, each connection that lost
@@ -134,10 +149,12 @@ impl Proxy {
         self.relay().refusing = true;
     }
 
-    /// Ends [`swallow`](Self::swallow), [`stall`](Self::stall) and [`refuse`](Self::refuse).
+    /// Ends [`swallow`](Self::swallow), [`stall`](Self::stall), [`throttle`](Self::throttle) and
+    /// [`refuse`](Self::refuse).
     pub fn heal(&self) {
         let mut relay = self.relay();
         relay.refusing = false;
+        relay.network.bandwidth = None;
         relay.set_passages(Passage::Open, Passage::Open);
     }
 

@@ -56,6 +56,7 @@ impl Shared {
             framing,
             registry: poll.registry().try_clone()?,
             delay: Duration::ZERO,
+            bandwidth: None,
             redial_for: Duration::ZERO,
             requests: Passage::Open,
             replies: Passage::Open,

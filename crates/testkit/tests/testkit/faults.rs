@@ -142,6 +142,28 @@ async fn nothing_arrives_before_its_delay() {
 }
 
 #[tokio::test]
+async fn throttle_limits_both_directions_until_healed() {
+    let Wire { proxy, client, server, .. } = wire().await;
+    let frame = [&20_000_u32.to_be_bytes()[..], &[7; 20_000]].concat();
+    let mut received = vec![0; frame.len()];
+    proxy.throttle(100_000);
+    for (mut from, mut to) in [(&client, &server), (&server, &client)] {
+        let sent = Instant::now();
+        from.write_all(&frame).unwrap();
+        to.read_exact(&mut received).unwrap();
+        assert!(received == frame);
+        assert!(sent.elapsed() >= Duration::from_millis(170));
+    }
+
+    proxy.throttle(1);
+    (&client).write_all(&frame).unwrap();
+    (&server).read_exact(&mut received[..1]).unwrap();
+    proxy.heal();
+    (&server).read_exact(&mut received[1..]).unwrap();
+    assert!(received == frame);
+}
+
+#[tokio::test]
 async fn opaque_proxy_passes_bytes_that_are_no_frame() {
     let proxy = Proxy::start_opaque(Server::shared().await.address()).await;
     let mut client = TcpStream::connect(proxy.address()).unwrap();
