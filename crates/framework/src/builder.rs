@@ -144,6 +144,7 @@ impl ClientBuilder {
         let (hosts, chroot) = hosts::parse(&self.connect_string)?;
         check_timeout("session timeout", self.session_timeout)?;
         check_timeout("connection timeout", self.connection_timeout)?;
+        check_jute_maxbuffer(self.jute_maxbuffer)?;
         self.retry_policy.validate()?;
         self.credentials.as_ref().map_or(Ok(()), Credentials::validate)?;
         if self.tls.is_some() && !cfg!(feature = "tls") {
@@ -189,6 +190,17 @@ fn check_timeout(setting: &'static str, timeout: Duration) -> Result<()> {
         _ => Err(Error::InvalidSetting {
             setting,
             reason: format!("{timeout:?} is not between 1 ms and 24 days"),
+        }),
+    }
+}
+
+/// The server keeps it in an `int`. Below 4 KiB, not even a SASL exchange is sure to fit.
+fn check_jute_maxbuffer(bytes: usize) -> Result<()> {
+    match i32::try_from(bytes) {
+        Ok(4096..) => Ok(()),
+        _ => Err(Error::InvalidSetting {
+            setting: "jute_maxbuffer",
+            reason: format!("{bytes} is not between 4096 and {} bytes", i32::MAX),
         }),
     }
 }

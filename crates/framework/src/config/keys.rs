@@ -26,6 +26,7 @@ pub(super) const KEYS: &[Key] = &[
     key("namespace", "NAMESPACE", |c, v| put(&mut c.namespace, text(v))),
     key("session_timeout", "SESSION_TIMEOUT", |c, v| put(&mut c.session_timeout, duration(v))),
     key("connection_timeout", "CONNECTION_TIMEOUT", |c, v| put(&mut c.connection_timeout, duration(v))),
+    key("jute_maxbuffer", "JUTE_MAXBUFFER", |c, v| put(&mut c.jute_maxbuffer, bytes(v))),
     key("acl", "ACL", |c, v| put(&mut c.acl, acl(v))),
     key("retry.policy", "RETRY_POLICY", |c, v| put(&mut retry(c).policy, choice(v, RetryKind::NAMES))),
     key("retry.pause", "RETRY_PAUSE", |c, v| put(&mut retry(c).pause, duration(v))),
@@ -77,6 +78,14 @@ fn text<T: for<'a> From<&'a str>>(text: &str) -> Parsed<T> {
 
 fn number<T: std::str::FromStr>(text: &str, what: &str) -> Parsed<T> {
     trimmed(text).parse().map_err(|_| format!("{text:?} is not {what}"))
+}
+
+/// Decimal or hexadecimal, as the server's own setting is written.
+fn bytes(text: &str) -> Parsed<usize> {
+    let number = trimmed(text).to_lowercase();
+    let (digits, radix) = number.strip_prefix("0x").map_or((&*number, 10), |digits| (digits, 16));
+    usize::from_str_radix(digits, radix)
+        .map_err(|_| format!("{text:?} is not a number of bytes such as 4194304 or 0x400000"))
 }
 
 fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {

@@ -37,6 +37,8 @@ pub struct Config {
     pub session_timeout: Option<Duration>,
     /// See [`ClientBuilder::connection_timeout`].
     pub connection_timeout: Option<Duration>,
+    /// See [`ClientBuilder::jute_maxbuffer`].
+    pub jute_maxbuffer: Option<usize>,
     /// See [`ClientBuilder::retry_policy`].
     pub retry: Option<RetryConfig>,
     /// See [`ClientBuilder::credentials`].
@@ -94,6 +96,7 @@ impl Config {
             namespace: self.namespace.or(fallback.namespace),
             session_timeout: self.session_timeout.or(fallback.session_timeout),
             connection_timeout: self.connection_timeout.or(fallback.connection_timeout),
+            jute_maxbuffer: self.jute_maxbuffer.or(fallback.jute_maxbuffer),
             retry: merge(self.retry, fallback.retry, RetryConfig::or),
             credentials: merge(self.credentials, fallback.credentials, CredentialsConfig::or),
             tls: merge(self.tls, fallback.tls, TlsConfig::or),
@@ -119,6 +122,9 @@ impl Config {
         }
         if let Some(timeout) = self.connection_timeout {
             builder = builder.connection_timeout(timeout);
+        }
+        if let Some(bytes) = self.jute_maxbuffer {
+            builder = builder.jute_maxbuffer(bytes);
         }
         if let Some(retry) = &self.retry {
             builder = builder.retry_policy(retry.to_policy()?);

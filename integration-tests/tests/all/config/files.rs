@@ -13,6 +13,7 @@ fn a_file_and_the_environment_say_the_same_things() {
         namespace = "shop"
         session_timeout = "1m 30s"
         connection_timeout = "250ms"
+        jute_maxbuffer = 4194304
         acl = ["auth::cdrwa", "x509:CN=ann,O=shop:r"]
         retry = { policy = "fixed", pause = "1.5s", retries = 4, limit = "1h", cap = "2s", jitter = 0.5 }
         credentials = { scheme = "sasl", user = "ann", password = "a b", password_file = "p" }
@@ -24,6 +25,7 @@ fn a_file_and_the_environment_say_the_same_things() {
         ("NAMESPACE", "\u{feff}shop"),
         ("SESSION_TIMEOUT", "90 S"),
         ("CONNECTION_TIMEOUT", "250ms\r\n"),
+        ("JUTE_MAXBUFFER", " 0X400000\r"),
         ("ACL", "Auth::CDRWA; x509:CN=ann,O=shop:r;"),
         ("RETRY_POLICY", "Fixed"),
         ("RETRY_PAUSE", "1500ms"),
@@ -43,6 +45,7 @@ fn a_file_and_the_environment_say_the_same_things() {
 
     let config = from_file.unwrap();
     assert_eq!(config.session_timeout, Some(Duration::from_secs(90)));
+    assert_eq!(config.jute_maxbuffer, Some(4 << 20));
     assert_eq!(config.credentials.unwrap().scheme, Some(AuthScheme::Sasl));
     assert_eq!(config.acl.unwrap()[1], Acl::new("x509", "CN=ann,O=shop", Permission::READ));
     assert_eq!(config.tls.unwrap().key_file, Some("key".into()));
@@ -72,6 +75,9 @@ fn a_mistake_is_refused_by_name() {
         ("retry.pause = '0'", "invalid retry.pause: 0 has no unit"),
         ("connection_timeout = '-1s'", r#"invalid connection_timeout: "-1s" is not a duration"#),
         ("session_timeout = '99999999999999999999999h'", "invalid session_timeout"),
+        ("jute_maxbuffer = '4M'", r#"invalid jute_maxbuffer: "4M" is not a number of bytes"#),
+        ("jute_maxbuffer = 4", "invalid jute_maxbuffer: 4 is not between"),
+        ("jute_maxbuffer = 2147483648", "invalid jute_maxbuffer: 2147483648 is not between"),
         ("session_timeout = '0s'", "invalid session timeout"),
         ("namespace = ['a']", "invalid namespace: it must be a single value"),
         ("retry = 3", "retry must be a table of policy, "),
