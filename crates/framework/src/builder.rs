@@ -139,8 +139,11 @@ impl ClientBuilder {
     /// may start before ZooKeeper does; [`Client::connected`] waits for the first session.
     ///
     /// # Errors
-    /// A setting is invalid. The error names it and the cause.
+    /// A setting is invalid. The error names it and the cause. Or [`Error::Forked`].
     pub fn start(self) -> Result<Client> {
+        if crate::background::is_forked() {
+            return Err(Error::Forked);
+        }
         let (hosts, chroot) = hosts::parse(&self.connect_string)?;
         check_timeout("session timeout", self.session_timeout)?;
         check_timeout("connection timeout", self.connection_timeout)?;
@@ -170,14 +173,18 @@ impl ClientBuilder {
 }
 
 impl Settings {
+    pub(crate) fn uses_tls(&self) -> bool {
+        #[cfg(feature = "tls")]
+        return self.tls.is_some();
+        #[cfg(not(feature = "tls"))]
+        false
+    }
+
     /// Why there is no connection, as far as is known.
     pub(crate) fn unreachable(&self) -> Error {
         let refusals = self.refusals.lock().unwrap();
         refusals.latest.clone().unwrap_or_else(|| {
-            let hosts = self.hosts.iter().map(Host::to_string).map(|host| {
-                refusals.doubts.get(&host).map(|doubt| format!("{host} ({doubt})")).unwrap_or(host)
-            });
-            let hosts = hosts.collect::<Vec<_>>().join(", ");
+            let hosts = self.hosts.iter().map(|host| refusals.describe(host)).collect::<Vec<_>>().join(", ");
             Error::Unreachable { hosts, timeout: self.connection_timeout }
         })
     }

@@ -54,6 +54,30 @@ pub enum Error {
     #[error("the write to {path:?} may or may not have been applied: {cause}")]
     OutcomeUnknown { path: String, cause: String },
 
+    /// The connection has ended each time that this request was sent, so for a session timeout it is not
+    /// sent again. This call had no effect.
+    #[error("gave up on {path:?}: {cause}")]
+    EndsConnection { path: String, cause: String },
+
+    /// The client is connected, but cannot open the second connection that tree watches need.
+    #[error(
+        "cannot watch {path:?}: that takes a second connection, and no server accepts one although the first \
+         works. Check the servers' maxClientCnxns, which limits the connections from one address"
+    )]
+    TooManyConnections { path: String },
+
+    /// A background task of the library has panicked, perhaps in a callback or a log subscriber. The client
+    /// or the recipe that it served has stopped.
+    #[error("a background task of the ZooKeeper client panicked: {message}")]
+    Panicked { message: String },
+
+    /// This process was forked from one that had already started a client.
+    #[error(
+        "this process was forked after a ZooKeeper client had been started, and the library's thread does not \
+         survive a fork. Fork before the first client starts, or exec in the child"
+    )]
+    Forked,
+
     /// The [`Session`](crate::session::Session) that the operation was tied to has ended.
     #[error("the session ended during an operation on {path:?}")]
     SessionExpired { path: String },
@@ -159,6 +183,7 @@ impl Error {
         | Self::Refused { path, .. }
         | Self::TooLarge { path, .. }
         | Self::ConnectionLoss { path, .. }
+        | Self::EndsConnection { path, .. }
         | Self::OutcomeUnknown { path, .. } = &mut self
             && path == from
         {

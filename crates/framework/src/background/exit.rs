@@ -59,8 +59,13 @@ pub(super) fn install_hook() {
     });
 }
 
+/// Whether the library's thread was started in another process, of which this one is a copy.
+pub(crate) fn is_forked() -> bool {
+    PROCESS.get().is_some_and(|&first| first != std::process::id())
+}
+
 extern "C" fn wait_for_cleanups() {
-    if PROCESS.get() != Some(&std::process::id()) {
+    if is_forked() {
         return;
     }
     EXITING.raise();

@@ -7,14 +7,16 @@
 
 mod exit;
 mod gathering;
+mod panic;
 mod signal;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-pub(crate) use self::exit::EXITING;
 pub use self::exit::{Cleanup, spawn_cleanup};
+pub(crate) use self::exit::{EXITING, is_forked};
 pub use self::gathering::Gathering;
+pub use self::panic::catch_panic;
 pub use self::signal::Signal;
 use crate::platform;
 pub use crate::platform::{Instant, Task, sleep, uuid};

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::Vitals;
+use super::addresses::{self, Addresses};
 use super::wire::{Break, Wire};
 use crate::RetryPolicy;
 use crate::background::timeout;
@@ -11,63 +12,79 @@ use crate::platform::{Instant, zk};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 
-/// Tries the hosts in turn until one gives an answer, or all have turned us away for long enough.
-/// `hurry` bounds each attempt while a lease runs.
-pub(super) async fn dial(
-    settings: &Settings,
-    session: Option<&Vitals>,
-    hurry: Duration,
-) -> Result<(Wire, zk::Client), Break> {
-    let mut hosts: Vec<_> = settings.hosts.iter().collect();
-    fastrand::shuffle(&mut hosts);
-    let session_timeout = session.map_or(settings.session_timeout, |session| session.timeout);
-    let share = (settings.connection_timeout / hosts.len() as u32).min(session_timeout / 3);
-    let longest_pause = (session_timeout / 40).clamp(FIRST_PAUSE, Duration::from_secs(1));
-    let policy = RetryPolicy::exponential_backoff(FIRST_PAUSE, u32::MAX).with_cap(longest_pause);
-    for (round, pause) in (0..).zip(policy.pauses()) {
-        // The pause runs from here, so that a round which was slow adds no wait of its own.
-        let pause = crate::platform::sleep(pause);
-        let mut refused = 0;
-        for host in &hosts {
-            let limit = match session.and_then(Vitals::lease) {
-                Some(_) => hurry.min(share),
-                // A handshake may simply take longer than its share.
-                None => share * round.clamp(1, 3),
-            };
-            match timeout(limit, Wire::dial(settings, host, session)).await {
-                Some(Err(Break::Dropped)) | None => {}
-                Some(Err(Break::Rejected(error))) => {
-                    refused += 1;
-                    settings.refusals.lock().unwrap().refused(error);
-                }
-                Some(answer) => {
-                    settings.refusals.lock().unwrap().accepted();
-                    return answer;
-                }
-            }
-        }
-        let (all_refused, patience) = (refused == hosts.len(), session_timeout + settings.connection_timeout);
-        if let Some(error) =
-            settings.refusals.lock().unwrap().end_round(all_refused, Instant::now(), patience)
-        {
-            return Err(Break::Rejected(error));
-        }
-        pause.await;
-    }
-    Err(Break::Dropped)
+/// Opens one connection after another for a supervisor.
+pub(super) struct Dialer<'a> {
+    settings: &'a Settings,
+    addresses: Addresses<'a>,
 }
 
-/// Ends `session` on the server, through `wire` if that works and through new connections if not.
-pub(super) async fn hang_up(settings: &Settings, session: &Vitals, mut wire: Option<Wire>) {
-    loop {
-        if let Some(wire) = wire
-            && timeout(session.grace() / 2, wire.hang_up()).await == Some(true)
-        {
-            return;
+impl<'a> Dialer<'a> {
+    pub(super) fn new(settings: &'a Settings) -> Self {
+        Self { settings, addresses: Addresses::new(settings) }
+    }
+
+    /// Tries the servers in turn until one gives an answer, or all have turned us away for long enough.
+    /// `hurry` bounds each attempt while a lease runs.
+    pub(super) async fn dial(
+        &mut self,
+        session: Option<&Vitals>,
+        hurry: Duration,
+    ) -> Result<(Wire, zk::Client), Break> {
+        let settings = self.settings;
+        let session_timeout = session.map_or(settings.session_timeout, |session| session.timeout);
+        let longest_pause = (session_timeout / 40).clamp(FIRST_PAUSE, Duration::from_secs(1));
+        let policy = RetryPolicy::exponential_backoff(FIRST_PAUSE, u32::MAX).with_cap(longest_pause);
+        let lookup_limit = longest_pause.min(settings.connection_timeout / 4);
+        self.addresses.stop_lookups();
+        for (round, pause) in (0..).zip(policy.pauses()) {
+            // The pause runs from here, so that a round which was slow adds no wait of its own.
+            let pause = crate::platform::sleep(pause);
+            let targets = self.addresses.next_round(lookup_limit, session.is_some()).await;
+            let share = (settings.connection_timeout / targets.len().max(1) as u32).min(session_timeout / 3);
+            let mut refused = Vec::new();
+            for &target in &targets {
+                let limit = match session.and_then(Vitals::lease) {
+                    Some(_) => hurry.min(share),
+                    // A handshake may simply take longer than its share.
+                    None => share * round.clamp(1, 3),
+                };
+                match timeout(limit, Wire::dial(settings, target, session)).await {
+                    Some(Err(Break::Dropped)) | None => {}
+                    Some(Err(Break::Rejected(error))) => {
+                        refused.push(target);
+                        settings.refusals.lock().unwrap().refused(error);
+                    }
+                    Some(answer) => {
+                        settings.refusals.lock().unwrap().accepted();
+                        self.addresses.last_used = Some(target.address);
+                        return answer;
+                    }
+                }
+            }
+            let all_refused = addresses::are_all(&refused, &targets, &settings.hosts);
+            let patience = session_timeout + settings.connection_timeout;
+            if let Some(error) =
+                settings.refusals.lock().unwrap().end_round(all_refused, Instant::now(), patience)
+            {
+                return Err(Break::Rejected(error));
+            }
+            pause.await;
         }
-        match dial(settings, Some(session), Duration::MAX).await {
-            Ok((next, _)) => wire = Some(next),
-            Err(_) => return,
+        Err(Break::Dropped)
+    }
+
+    /// Ends `session` on the server, through `wire` if that works and through new connections if not.
+    pub(super) async fn hang_up(&mut self, session: &Vitals, mut wire: Option<Wire>) {
+        loop {
+            if let Some(wire) = wire
+                && timeout(session.grace() / 2, wire.hang_up()).await == Some(true)
+            {
+                return;
+            }
+            match self.dial(Some(session), Duration::MAX).await {
+                Ok((next, _)) => wire = Some(next),
+                Err(_) => return,
+            }
         }
     }
 }

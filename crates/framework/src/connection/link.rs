@@ -15,6 +15,10 @@ use crate::path::NodePath;
 use crate::platform::{clock, zk};
 use crate::{Error, Result};
 
+/// A node that anyone may read, and whose ACL only a super user can change. A check of one that is closed to
+/// us, as `/` may be, would put a failure in the server's audit log at each renewal.
+const READABLE: &str = "/zookeeper/config";
+
 /// The half of a connection that takes requests. Once cut it refuses them, so that none is sent late.
 pub(crate) struct Link {
     pub(crate) session: Arc<Vitals>,
@@ -94,9 +98,10 @@ impl Link {
     /// Passes a write that changes nothing through the quorum.
     pub(crate) async fn prove(&self) -> Result<()> {
         let sent = clock::now();
-        match self.commit(&[&Op { path: NodePath::top(), action: Action::Check(None) }]).await {
+        let path = NodePath::top().with_full(READABLE);
+        match self.commit(&[&Op { path, action: Action::Check(None) }]).await {
             // A refusal is committed like any other write, after the session has been checked.
-            Ok(_) | Err(Error::NoAuth { .. }) => self.session.prove(sent),
+            Ok(_) | Err(Error::NoAuth { .. } | Error::NoNode { .. }) => self.session.prove(sent),
             Err(error) => return Err(error),
         }
         Ok(())
@@ -104,7 +109,7 @@ impl Link {
 
     async fn touch(&self) -> Result<()> {
         let sent = clock::now();
-        self.read(&NodePath::top(), |zk| async move { zk.sync("/").await }).await?;
+        self.sync().await?;
         self.session.touch(sent);
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! A [`Link`] is one TCP connection. A session outlives its links, and the connection its sessions.
 
+mod addresses;
 mod batch;
 mod contact;
 mod dial;

@@ -4,6 +4,7 @@
 //! may stop a client, yet a wrong password must not be tried for ever.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::time::Duration;
 
 use crate::Error;
@@ -19,7 +20,9 @@ pub(crate) struct Refusals {
     /// The latest [`Error::AuthFailed`].
     pub(crate) latest: Option<Error>,
     /// Failures that may pass, by host, for the message of a timeout.
-    pub(crate) doubts: BTreeMap<String, String>,
+    doubts: BTreeMap<String, String>,
+    /// Why a host has no address.
+    unresolved: BTreeMap<String, String>,
 }
 
 impl Refusals {
@@ -37,6 +40,28 @@ impl Refusals {
     #[cfg_attr(not(feature = "tls"), expect(dead_code))]
     pub(super) fn doubted(&mut self, host: &Host, doubt: String) {
         self.doubts.insert(host.to_string(), doubt);
+    }
+
+    pub(super) fn awaits_resolver(&mut self, host: &Host) {
+        self.unresolved
+            .entry(host.to_string())
+            .or_insert_with(|| "the lookup of its name has not ended".into());
+    }
+
+    pub(super) fn resolved(&mut self, host: &Host, failure: Option<&io::Error>) {
+        match failure {
+            Some(error) => {
+                self.unresolved.insert(host.to_string(), format!("its name does not resolve: {error}"))
+            }
+            None => self.unresolved.remove(&host.to_string()),
+        };
+    }
+
+    /// `host`, with what is known to be wrong with it.
+    pub(crate) fn describe(&self, host: &Host) -> String {
+        let host = host.to_string();
+        let trouble = self.unresolved.get(&host).or_else(|| self.doubts.get(&host));
+        trouble.map(|trouble| format!("{host} ({trouble})")).unwrap_or(host)
     }
 
     /// Ends a round in which no server accepted. Gives the error to stop with, if it is time to stop:

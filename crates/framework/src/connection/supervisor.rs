@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::dial::{dial, hang_up};
+use super::dial::Dialer;
 use super::wire::{Break, Wire};
 use super::{Connection, ConnectionState, Link, Vitals};
-use crate::background::{Cleanup, sleep, timeout};
+use crate::background::{Cleanup, catch_panic, sleep, timeout};
 use crate::platform::zk;
 use crate::{Error, LossCause};
 
@@ -21,21 +21,38 @@ enum Ending {
 }
 
 pub(super) async fn run(connection: Arc<Connection>) {
-    if let Err(error) = replace_sessions(&connection).await {
-        tracing::error!(%error, "the client has stopped");
+    if let Err(error) | Ok(Err(error)) = catch_panic(replace_sessions(&connection)).await {
         let _ = connection.failure.set(error);
     }
     connection.closing.raise();
-    connection.publish(ConnectionState::Closed, None);
+    // These log, and it may have been the log's subscriber that panicked.
+    let _ = catch_panic(async {
+        connection.publish(ConnectionState::Closed, None);
+        if let Some(error) = connection.failure.get() {
+            tracing::error!(%error, "the client has stopped");
+        }
+    })
+    .await;
     connection.closed.raise();
+}
+
+/// Ends a session when the supervisor leaves it, even by a panic.
+struct Supervised(Arc<Vitals>);
+
+impl Drop for Supervised {
+    fn drop(&mut self) {
+        self.0.end_leases(LossCause::Disconnected);
+        self.0.ended.raise();
+    }
 }
 
 async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
     let Connection { settings, closing, .. } = connection;
+    let mut dialer = Dialer::new(settings);
     let mut state = ConnectionState::Connected;
     let mut abandoned: Option<Arc<Vitals>> = None;
     loop {
-        let (wire, client) = match closing.or(dial(settings, None, Duration::MAX)).await {
+        let (wire, client) = match closing.or(dialer.dial(None, Duration::MAX)).await {
             Some(Ok(dialed)) => dialed,
             Some(Err(Break::Rejected(error))) => return Err(error),
             Some(Err(_)) | None => return Ok(()),
@@ -44,30 +61,31 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
         // block everyone for that long. It is ended only now that a server has answered: where only the
         // replies are lost, each attempt would keep it alive.
         if let Some(old) = abandoned.take() {
-            timeout(old.grace(), hang_up(settings, &old, None)).await;
+            timeout(old.grace(), dialer.hang_up(&old, None)).await;
         }
         let session = Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
+        let supervised = Supervised(session.clone());
         let mut line = Some(Line::new(connection, &session, wire, client));
         let ending = tokio::select! {
             // After a long pause the clock is read first, before anything is sent on a stale session.
             biased;
             () = session.overdue() => Ending::Abandoned,
             () = let_holders_go(connection, &session) => Ending::Closed,
-            ending = stay_connected(connection, &session, &mut line, state) => ending,
+            ending = stay_connected(connection, &mut dialer, &session, &mut line, state) => ending,
         };
         session.end_leases(match ending {
             Ending::Expired => LossCause::SessionExpired,
             Ending::Closed => LossCause::Closed,
             Ending::Abandoned | Ending::Rejected(_) => LossCause::Disconnected,
         });
-        session.ended.raise();
+        drop(supervised);
         match ending {
             Ending::Rejected(error) => return Err(error),
             Ending::Closed => {
                 let _cleanup = Cleanup::begin();
                 connection.publish(ConnectionState::Closed, None);
                 let limit = settings.connection_timeout.min(session.grace());
-                timeout(limit, hang_up(settings, &session, line.and_then(|mut line| line.wire.take()))).await;
+                timeout(limit, dialer.hang_up(&session, line.and_then(|mut line| line.wire.take()))).await;
                 return Ok(());
             }
             Ending::Expired | Ending::Abandoned => {
@@ -119,6 +137,7 @@ impl Drop for Line {
 
 async fn stay_connected(
     connection: &Connection,
+    dialer: &mut Dialer<'_>,
     session: &Arc<Vitals>,
     line: &mut Option<Line>,
     state: ConnectionState,
@@ -153,7 +172,7 @@ async fn stay_connected(
         }
         // While the lease can be saved, no one silent server may use up what is left of it.
         let hurry = (session.timeout / 16).max(2 * handshake);
-        match dial(&connection.settings, Some(session), hurry).await {
+        match dialer.dial(Some(session), hurry).await {
             Ok((mut wire, client)) if client.session_timeout() < session.timeout => {
                 tracing::warn!(
                     "this server grants a shorter session timeout than the one that leases rely on"

@@ -15,6 +15,7 @@ use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Level, enabled};
 
 use super::Vitals;
+use super::addresses::Target;
 use crate::builder::Settings;
 use crate::hosts::Host;
 use crate::platform::clock::{self, Moment};
@@ -41,13 +42,14 @@ pub(super) enum Break {
 }
 
 impl Wire {
-    /// Makes one attempt on one host, for `session` or else for a new session.
+    /// Makes one attempt on one server, for `session` or else for a new session.
     pub(super) async fn dial(
         settings: &Settings,
-        host: &Host,
+        target: Target<'_>,
         session: Option<&Vitals>,
     ) -> Result<(Self, zk::Client), Break> {
-        let (connector, address) = prepare(settings, host, session);
+        let host = target.host;
+        let (connector, address) = prepare(settings, target, session);
         let dialed = clock::now();
         let mut connect = pin!(quietly(connector.connect(&address)));
         let mut driver = None;
@@ -69,7 +71,7 @@ impl Wire {
                 return Err(rejected(host, "the server refused the credentials"));
             }
             Err(error) => {
-                tracing::debug!(%host, %error, "cannot connect");
+                tracing::debug!(%host, %address, %error, "cannot connect");
                 #[cfg(feature = "tls")]
                 diagnose(settings, host).await?;
                 return Err(Break::Dropped);
@@ -132,7 +134,7 @@ async fn quietly<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// The connector for one attempt, and the address to give it.
-fn prepare(settings: &Settings, host: &Host, session: Option<&Vitals>) -> (zk::Connector, String) {
+fn prepare(settings: &Settings, target: Target<'_>, session: Option<&Vitals>) -> (zk::Connector, String) {
     let mut connector = zk::Client::connector().with_fail_eagerly();
     connector = match session {
         Some(session) => connector.with_session(session.info.clone()).with_session_timeout(session.timeout),
@@ -143,9 +145,9 @@ fn prepare(settings: &Settings, host: &Host, session: Option<&Vitals>) -> (zk::C
     }
     #[cfg(feature = "tls")]
     if let Some(tls) = &settings.tls {
-        return (connector.with_tls(tls.options()), format!("tcp+tls://{host}"));
+        return (connector.with_tls(tls.options()), format!("tcp+tls://{}", target.host));
     }
-    (connector, host.to_string())
+    (connector, target.address.to_string())
 }
 
 /// Fails if it is a certificate that keeps us from `host`.

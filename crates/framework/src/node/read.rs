@@ -66,9 +66,7 @@ impl Client {
 
     /// Lets our server catch up with the leader, so that the next read sees what others had written.
     pub async fn sync(&self) -> Result<()> {
-        let path = &NodePath::top();
-        self.read(path, |link| async move { link.read(path, |zk| async move { zk.sync("/").await }).await })
-            .await
+        self.read(&NodePath::top(), |link| async move { link.sync().await }).await
     }
 
     fn resolve_all(&self, paths: &[String]) -> Result<Vec<NodePath>> {
@@ -107,6 +105,10 @@ fn refusal(result: &MultiReadResult, path: &NodePath) -> Error {
 }
 
 impl Link {
+    pub(crate) async fn sync(&self) -> Result<()> {
+        self.read(&NodePath::top(), |zk| async move { zk.sync("/").await }).await
+    }
+
     pub(crate) async fn stat(&self, path: &NodePath) -> Result<Option<Stat>> {
         self.read(path, |zk| async move { zk.check_stat(path.full()).await }).await
     }

@@ -8,10 +8,11 @@ use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
+use crate::background::{sleep, timeout};
 use crate::connection::Link;
 use crate::path::NodePath;
 use crate::platform::zk;
-use crate::{Client, Result, Stat};
+use crate::{Client, Error, Result, Stat};
 
 /// What a watch saw.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -98,6 +99,9 @@ impl Client {
     ///
     /// A client's tree watches share a second session. A server before 3.9 keeps one data watch for each
     /// path and connection, so a lock or another watch on the same path would silently end this one.
+    ///
+    /// # Errors
+    /// [`Error::TooManyConnections`] after the connection timeout, if only the first session gets through.
     pub async fn watch_tree(&self, path: &str) -> Result<TreeWatch> {
         let path = &self.resolve(path)?;
         let client = &self.observer(path.local())?;
@@ -106,7 +110,27 @@ impl Client {
             let watcher = link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
             Ok(TreeWatch { client: client.clone(), link, path: path.clone(), watcher: Some(watcher) })
         };
+        // Under a short retry policy the first attempt would fail before the cause is known.
+        if self.shuts_out(client).await {
+            return Err(Error::TooManyConnections { path: path.local().into() });
+        }
         client.read(path, request).await
+    }
+
+    /// Whether `observer` gets no connection in the time allowed, while one of ours works throughout. A server
+    /// at its `maxClientCnxns` just closes new connections, so there is no other sign of that.
+    async fn shuts_out(&self, observer: &Self) -> bool {
+        let limit = self.connection().settings.connection_timeout;
+        let waits = async {
+            let Ok(ours) = self.connection().next_link(None, "/").await else { return false };
+            sleep(limit).await;
+            ours.sync().await.is_ok()
+        };
+        tokio::select! {
+            biased;
+            _ = observer.connected() => false,
+            is_shut_out = timeout(2 * limit, waits) => is_shut_out == Some(true),
+        }
     }
 }
 

@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
+use zookeeper_framework::background::{catch_panic, sleep};
 
 use super::crawl::Crawl;
 use super::mirror::{Mirror, pace};
 use crate::nodes::{catch_up, watch_node};
 use crate::{Client, Error, EventKind, Result, TreeWatch};
+
+const SETBACK_PAUSE: Duration = Duration::from_secs(1);
 
 /// How much of the tree a cache covers.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +22,8 @@ pub(super) enum Reach {
     Tree,
 }
 
-/// `None` before the first load, and an error at the end. It is sent anew after each reading.
+/// `None` before the first load, and an error at the end or while the cache cannot follow.
+/// It is sent anew after each reading.
 pub(super) type Progress = Option<Result<()>>;
 
 pub(super) struct Follower {
@@ -29,20 +34,31 @@ pub(super) struct Follower {
 
 impl Follower {
     pub(super) async fn run(self, reach: Reach) {
-        let error = loop {
+        let (Ok(error) | Err(error)) = catch_panic(self.follow(reach)).await;
+        self.progress.send_replace(Some(Err(error.clone())));
+        if !matches!(error, Error::Closed { .. }) {
+            tracing::error!(path = self.mirror.root, %error, "a cache has stopped");
+        }
+    }
+
+    /// Follows through outages, and gives the error that stops the cache.
+    async fn follow(&self, reach: Reach) -> Error {
+        loop {
             let followed = match reach {
                 Reach::Node => self.follow_node().await,
                 Reach::Tree => self.follow_tree().await,
             };
             match followed {
                 Ok(()) | Err(Error::ConnectionLoss { .. }) => {}
-                Err(error) => break error,
+                // These may pass, so the cache goes on. Whoever waits for it meanwhile gets the error.
+                Err(error @ (Error::TooManyConnections { .. } | Error::EndsConnection { .. })) => {
+                    tracing::warn!(path = self.mirror.root, %error, "a cache cannot follow, and keeps trying");
+                    self.progress.send_replace(Some(Err(error)));
+                    sleep(SETBACK_PAUSE).await;
+                }
+                Err(error) => return error,
             }
-        };
-        if !matches!(error, Error::Closed { .. }) {
-            tracing::error!(path = self.mirror.root, %error, "a cache has stopped");
         }
-        self.progress.send_replace(Some(Err(error)));
     }
 
     /// Reads the node, and returns when that reading may be out of date.

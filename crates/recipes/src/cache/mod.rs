@@ -78,7 +78,8 @@ impl Cache {
     /// Waits for the first load, through any outage. It is cancel safe.
     ///
     /// # Errors
-    /// The cache has stopped, with [`Error::Closed`] or a refusal such as [`Error::NoAuth`].
+    /// The cache has stopped, with [`Error::Closed`] or a refusal such as [`Error::NoAuth`]. After
+    /// [`Error::TooManyConnections`] and [`Error::EndsConnection`] it keeps trying, so a later call may succeed.
     pub async fn loaded(&self) -> Result<()> {
         self.until(|| Some(())).await
     }

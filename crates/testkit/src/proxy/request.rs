@@ -116,12 +116,12 @@ impl Request {
     }
 
     /// Whether this only keeps a session or a lease alive: a ping, a `sync` of `/`, or a transaction
-    /// of nothing but a check of `/`.
+    /// of nothing but a check of `/` or `/zookeeper/config`.
     pub fn is_heartbeat(&self) -> bool {
         match self.op {
             Op::Ping => true,
             Op::Sync => self.paths == ["/"],
-            Op::Multi => self.paths == ["/"] && self.has(Op::Check),
+            Op::Multi => (self.paths == ["/"] || self.paths == ["/zookeeper/config"]) && self.has(Op::Check),
             _ => false,
         }
     }

@@ -1,1 +1,6 @@
-//! Narrow, slow and misconfigured connections, and the names of servers.
+//! Load, narrow links, host names, and servers that are set up strictly.
+
+#[cfg(target_os = "linux")]
+mod names;
+mod panics;
+mod strict_servers;

@@ -3,7 +3,7 @@
 #[cfg(target_os = "linux")]
 mod leaks;
 #[cfg(target_os = "linux")]
-mod network;
+pub(crate) mod network;
 mod requests;
 mod server;
 mod states;

@@ -14,19 +14,22 @@ use crate::loss::short_lived;
 use crate::support::stage::{cycle, mutex, take};
 use crate::support::{Child, World, role, soon};
 
-async fn in_own_network(test: impl Future<Output = ()>) {
-    let network = fs::read_link("/proc/self/ns/net").unwrap().display().to_string();
+/// Runs `test` in a process whose network and mounts are its own.
+pub(crate) async fn in_own_network(test: impl Future<Output = ()>) {
+    let own = ["net", "mnt"].map(|kind| fs::read_link(format!("/proc/self/ns/{kind}")).unwrap());
+    let own = own.map(|namespace| namespace.display().to_string());
     if let Some(parent_s) = role() {
-        assert_ne!(network, parent_s, "this is the machine's own network");
+        assert!(!own.iter().any(|namespace| parent_s.contains(namespace)), "these are the machine's own");
         return test.await;
     }
-    let is_root = fs::metadata("/proc/self").unwrap().uid() == 0;
-    let unshare: &[_] =
-        if is_root { &["unshare", "--net"] } else { &["unshare", "--net", "--map-root-user"] };
-    Child::start_under(unshare, &network).passes().await;
+    let mut unshare = vec!["unshare", "--net", "--mount", "--propagation=private"];
+    if fs::metadata("/proc/self").unwrap().uid() != 0 {
+        unshare.push("--map-root-user");
+    }
+    Child::start_under(&unshare, &own.join(" ")).passes().await;
 }
 
-fn set_loopback(state: &str) {
+pub(crate) fn set_loopback(state: &str) {
     let path = format!("{}:/usr/sbin:/sbin", std::env::var("PATH").unwrap());
     let set = Command::new("ip").env("PATH", path).args(["link", "set", "lo", state]).status();
     assert!(set.unwrap().success());

@@ -3,6 +3,8 @@
 pub(crate) mod clock;
 mod thread;
 
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
 pub use std::time::Instant;
 
 pub(crate) use zookeeper_client as zk;
@@ -22,4 +24,9 @@ pub(crate) fn at_exit(hook: extern "C" fn()) {
     unsafe {
         libc::atexit(hook)
     };
+}
+
+/// The addresses of a host name. The system's resolver blocks, so it is asked on another thread.
+pub(crate) async fn resolve(name: String, port: u16) -> io::Result<Vec<SocketAddr>> {
+    blocking::unblock(move || (name, port).to_socket_addrs().map(Iterator::collect)).await
 }
