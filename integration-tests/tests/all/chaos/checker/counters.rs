@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Violation;
-use crate::chaos::history::Event;
+use super::events::Event;
 
 pub(super) fn check(history: &[Event]) -> Vec<Violation> {
     let (mut totals, mut violations) = (BTreeMap::new(), Vec::new());

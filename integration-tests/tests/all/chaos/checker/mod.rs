@@ -1,9 +1,14 @@
 //! Judges a history. Nothing here reads a clock, a file or a socket.
+//!
+//! The simulation compiles this directory too, so it names nothing outside itself.
 
 mod counters;
+pub(crate) mod events;
 mod holds;
 mod progress;
+#[cfg(test)]
 mod properties;
+#[cfg(test)]
 mod tests;
 
 use std::time::Duration;
@@ -11,7 +16,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub(super) use self::progress::unserved;
-use super::history::{Counter, Event, Moment, Recipe, Sighting};
+use self::events::{Counter, Event, Moment, Recipe, Sighting};
 
 /// Who takes part, and on what terms.
 #[derive(Clone, Debug, Serialize, Deserialize)]

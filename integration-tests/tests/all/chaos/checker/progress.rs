@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::{Setup, Violation, sightings};
-use crate::chaos::history::{Event, Moment, Recipe};
+use super::events::{Event, Moment, Recipe};
 
 pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
     let (mut starts, mut ends) = (Vec::new(), BTreeSet::new());
@@ -26,7 +26,7 @@ pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
 }
 
 /// Each process and recipe that had no new grant `during` a time.
-pub(in crate::chaos) fn unserved(
+pub(crate) fn unserved(
     setup: &Setup,
     history: &[Event],
     during: Range<Moment>,

@@ -7,7 +7,7 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::tests::{held, permits, stored, total, verdict};
 use super::{Violation, sightings};
-use crate::chaos::history::{Event, Mode, Sighting};
+use super::events::{Event, Mode, Sighting};
 
 /// Holds of one read-write lock or one semaphore, right or wrong, in any order. No two times are equal.
 fn holds() -> impl Strategy<Value = Vec<Event>> {

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use super::Violation::{self, *};
 use super::{Setup, check};
-use crate::chaos::history::Mode::{self, Exclusive, Read};
-use crate::chaos::history::{Counter, Event, Fault, Moment, Recipe, Sighting, Store};
+use super::events::Mode::{self, Exclusive, Read};
+use super::events::{Counter, Event, Fault, Moment, Recipe, Sighting, Store};
 
 /// The tests' own events all come before this.
 const CALM: Moment = 1_000_000;
