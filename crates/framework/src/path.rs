@@ -175,6 +175,16 @@ impl NodePath {
         self.with_full(split(&self.full).0)
     }
 
+    /// The node that is `height` levels above this one.
+    pub(crate) fn ancestor(&self, height: usize) -> Self {
+        self.with_full((0..height).fold(self.full(), |path, _| split(path).0))
+    }
+
+    /// How many levels it is below the server's own root.
+    pub(crate) fn depth(&self) -> usize {
+        self.full.trim_end_matches('/').matches('/').count()
+    }
+
     pub(crate) fn name(&self) -> &str {
         split(&self.full).1
     }

@@ -31,6 +31,13 @@ struct Entry {
     reply: oneshot::Sender<Result<Vec<Outcome>>>,
 }
 
+impl Link {
+    /// Whether the two share a connection, and so a batcher.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        std::ptr::eq::<Batcher>(&self.batcher, &other.batcher)
+    }
+}
+
 impl Default for Batcher {
     fn default() -> Self {
         Self { queue: Mutex::new(Some(VecDeque::new())), arrived: Notify::new() }
@@ -53,8 +60,13 @@ impl Batcher {
     }
 
     pub(super) async fn run(&self, link: &Link) {
+        tokio::join!(biased; self.send_batches(link), link.audit());
+    }
+
+    async fn send_batches(&self, link: &Link) {
+        let limit = BATCH_BYTES.min(link.settings.max_request_bytes());
         loop {
-            let batch = self.next_batch();
+            let batch = self.next_batch(limit);
             if batch.is_empty() {
                 self.arrived.notified().await;
             } else {
@@ -82,12 +94,12 @@ impl Batcher {
         self.queue.lock().unwrap().as_ref().map_or(0, VecDeque::len)
     }
 
-    fn next_batch(&self) -> Vec<Entry> {
+    fn next_batch(&self, limit: usize) -> Vec<Entry> {
         let mut queue = self.queue.lock().unwrap();
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some(entry) = queue.as_mut().and_then(VecDeque::pop_front) {
             bytes += entry.ops.iter().map(Op::size).sum::<usize>();
-            if bytes > BATCH_BYTES && !batch.is_empty() {
+            if bytes > limit && !batch.is_empty() {
                 queue.get_or_insert_default().push_front(entry);
                 break;
             }

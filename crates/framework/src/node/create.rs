@@ -1,9 +1,11 @@
 //! Creating nodes and their parents.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::{Protected, check_size};
+use super::Protected;
 use crate::attempt::Unanswered;
 use crate::connection::Link;
 use crate::path::NodePath;
@@ -55,6 +57,10 @@ impl CreateMode {
         CreateOptions::from(self).protected()
     }
 
+    pub(crate) fn is_ephemeral(self) -> bool {
+        matches!(self, Self::Ephemeral | Self::EphemeralSequential)
+    }
+
     pub(crate) fn is_sequential(self) -> bool {
         matches!(self, Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_))
     }
@@ -90,33 +96,40 @@ impl Client {
     /// Creates a node and returns its path, which has the number of a sequential node.
     ///
     /// # Errors
-    /// [`Error::NodeExists`], [`Error::NoNode`] for a missing parent, and [`Error::TooLarge`].
-    /// After a lost reply, [`Error::OutcomeUnknown`] if the node is sequential or turns out to exist,
+    /// [`Error::NodeExists`], [`Error::NoNode`] for a missing parent, [`Error::TooLarge`], and
+    /// [`Error::SessionFull`] for one ephemeral node too many.
+    /// After a lost reply, [`Error::OutcomeUnknown`] if the node is sequential or a second attempt fails,
     /// unless it is [`protected`](CreateOptions::protected).
     pub async fn create(&self, path: &str, data: &[u8], options: impl Into<CreateOptions>) -> Result<String> {
         let CreateOptions { mode, parents, protected } = options.into();
         let path = &self.resolve_new(path, mode)?;
-        check_size(path, path.full().len() + data.len())?;
-        let mut protected = protected.then(|| Protected::new(self, &path.parent(), path.name()));
-        let mut may_lack_root = true;
-        let created = loop {
-            let result = match &protected {
-                Some(protected) => protected.create(data, mode).await.map(|(created, _)| created),
-                None => self.create_once(path, data, mode).await,
-            };
-            match (result, parents) {
-                // The server may reap a container between two requests, so this can take several rounds.
-                (Err(Error::NoNode { .. }), Some(parents)) => self.make_path(&path.parent(), parents).await?,
-                (Err(Error::NoNode { .. }), None) if std::mem::take(&mut may_lack_root) => {
-                    self.make_root(path).await?
+        self.connection().settings.check_size(path, path.full().len() + data.len())?;
+        let protected = protected.then(|| Protected::new(self, path.clone(), mode));
+        let is_in_doubt = AtomicBool::new(false);
+        let create = async {
+            let mut may_lack_root = true;
+            loop {
+                let result = match &protected {
+                    Some(protected) => protected.create(data).await.map(|(created, _)| created),
+                    None => self.create_once(path, data, mode, &is_in_doubt).await,
+                };
+                match (result, parents) {
+                    // The server may reap a container between two requests, so this can take several rounds.
+                    (Err(Error::NoNode { .. }), Some(parents)) => {
+                        self.make_path(&path.parent(), parents).await?
+                    }
+                    (Err(Error::NoNode { .. }), None) if std::mem::take(&mut may_lack_root) => {
+                        self.make_root(path).await?
+                    }
+                    (result, _) => return result,
                 }
-                (result, _) => break result?,
             }
         };
-        if let Some(protected) = &mut protected {
-            protected.disarm();
+        match create.await {
+            Ok(created) => Ok(created.local().into()),
+            Err(error) if is_in_doubt.load(Relaxed) => Err(after_doubt(path, error)),
+            Err(error) => Err(error),
         }
-        Ok(created.local().into())
     }
 
     /// Resolves the path of a node to be created.
@@ -136,45 +149,31 @@ impl Client {
         }
     }
 
-    async fn create_once(&self, path: &NodePath, data: &[u8], mode: CreateMode) -> Result<NodePath> {
+    /// Sets `is_in_doubt` once an attempt has gone unanswered.
+    async fn create_once(
+        &self,
+        path: &NodePath,
+        data: &[u8],
+        mode: CreateMode,
+        is_in_doubt: &AtomicBool,
+    ) -> Result<NodePath> {
         let unanswered = if mode.is_sequential() { Unanswered::Report } else { Unanswered::Resolve };
         let request = |link: Arc<Link>, in_doubt| async move {
-            match link.create(path, data, mode).await {
-                Err(Error::NodeExists { .. }) if in_doubt => Ok(None),
-                result => result.map(|(created, _)| Some(created)),
-            }
+            is_in_doubt.fetch_or(in_doubt, Relaxed);
+            link.create(path, data, mode).await.map(|(created, _)| created)
         };
-        self.retry(path.local(), unanswered, request).await?.ok_or_else(|| Error::OutcomeUnknown {
-            path: path.local().into(),
-            cause: "the reply was lost, and the node that exists now may be someone else's".into(),
-        })
+        self.retry(path.local(), unanswered, request).await
     }
+}
 
-    /// Creates the chroot and the namespace of `path`, if they are missing.
-    pub(crate) async fn make_root(&self, path: &NodePath) -> Result<()> {
-        self.make_path(&path.root(), CreateMode::Persistent).await
-    }
-
-    /// Creates `path` and its ancestors, where they are missing.
-    pub(crate) async fn make_path(&self, path: &NodePath, mode: CreateMode) -> Result<()> {
-        let request = |link: Arc<Link>, _| async move {
-            let mut wanted = vec![path.clone()];
-            while let Some(path) = wanted.pop() {
-                // Look first: creating what exists is refused if its parent is closed to us.
-                if path.full() == "/" || link.stat(&path).await?.is_some() {
-                    continue;
-                }
-                match link
-                    .create(&path, &[], if path.is_root() { CreateMode::Persistent } else { mode })
-                    .await
-                {
-                    Ok(_) | Err(Error::NodeExists { .. }) => {}
-                    Err(Error::NoNode { .. }) => wanted.extend([path.clone(), path.parent()]),
-                    Err(error) => return Err(error),
-                }
-            }
-            Ok(())
-        };
-        Box::pin(self.retry(path.local(), Unanswered::Resolve, request)).await
-    }
+/// What a failed create must report once an earlier attempt has gone unanswered.
+fn after_doubt(path: &NodePath, error: Error) -> Error {
+    let cause = match error {
+        Error::OutcomeUnknown { .. } => return error,
+        Error::NodeExists { .. } => {
+            "the reply was lost, and the node that exists now may be someone else's".into()
+        }
+        error => format!("the reply was lost, and a second attempt failed: {error}"),
+    };
+    Error::OutcomeUnknown { path: path.local().into(), cause }
 }

@@ -88,7 +88,12 @@ impl Client {
         let DeleteOptions { version, recursive, guaranteed } = options;
         let request = |link: Arc<Link>, in_doubt| async move {
             if in_doubt && !(guaranteed || recursive) {
-                return Ok(link.stat(path).await?.is_none());
+                let sent = link.session.ledger.mark();
+                let is_gone = link.stat(path).await?.is_none();
+                if is_gone {
+                    link.session.ledger.deleted(path.full(), sent);
+                }
+                return Ok(is_gone);
             }
             loop {
                 match link.delete(path, version).await {
@@ -107,10 +112,6 @@ impl Client {
 }
 
 impl Link {
-    pub(crate) async fn delete(&self, path: &NodePath, version: Option<i32>) -> Result<()> {
-        self.write(path, |zk| async move { zk.delete(path.full(), version).await }).await
-    }
-
     /// Deletes all that is below `top`. A parent stays on the stack until it has no children left.
     async fn empty(&self, top: &NodePath) -> Result<()> {
         let mut stack = vec![top.clone()];

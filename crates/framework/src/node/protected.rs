@@ -1,95 +1,113 @@
 //! A create that can be found again when its reply is lost.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use super::{DeleteOnDrop, Leftover};
 use crate::attempt::{Patience, Unanswered};
 use crate::connection::Link;
+use crate::connection::ledger::Stray;
 use crate::path::NodePath;
-use crate::{Client, CreateMode, Error, Result, Stat, background};
+use crate::{Client, CreateMode, Error, Result};
 
-/// A unique name, and the duty to delete whatever was created under it.
-pub(crate) struct Protected {
-    pub(crate) client: Client,
-    /// The node's path, but for its number.
-    pub(crate) prefix: NodePath,
-    /// What errors call it, since the caller has never seen the unique name.
+/// Creates one node under a unique name, and deletes any other that comes of it.
+///
+/// A create that went unanswered may be applied even after we have looked for its node. So each attempt has a
+/// name of its own, and one that is not found is left to the session's ledger as a stray.
+pub(crate) struct Protected(DeleteOnDrop<Attempts>);
+
+struct Attempts {
+    client: Client,
+    /// The node's path, but for the unique part and any number. Errors call it by this.
     label: NodePath,
-    armed: bool,
+    mode: CreateMode,
+    unanswered: Mutex<Option<Arc<Attempt>>>,
+}
+
+struct Attempt {
+    name: NodePath,
+    link: Arc<Link>,
 }
 
 impl Protected {
-    pub(crate) fn new(client: &Client, parent: &NodePath, name: &str) -> Self {
-        let prefix = parent.child(&format!("_c_{}-{name}", crate::platform::uuid()));
-        Self { client: client.clone(), prefix, label: parent.child(name), armed: true }
+    pub(crate) fn new(client: &Client, label: NodePath, mode: CreateMode) -> Self {
+        Self(DeleteOnDrop::new(Attempts {
+            client: client.clone(),
+            label,
+            mode,
+            unanswered: Mutex::default(),
+        }))
     }
 
-    /// Someone else answers for the node from now on.
-    pub(crate) fn disarm(&mut self) {
-        self.armed = false;
-    }
-
-    pub(crate) async fn create(&self, data: &[u8], mode: CreateMode) -> Result<(NodePath, i64)> {
-        self.create_with(|link| async move {
-            link.create(&self.prefix, data, mode).await.map(|(path, stat)| (path, stat.czxid))
+    /// Gives the node's path and creation zxid. The caller answers for the node from then on.
+    pub(crate) async fn create(&self, data: &[u8]) -> Result<(NodePath, i64)> {
+        self.create_with(|link, name| async move {
+            link.create(&name, data, self.0.mode).await.map(|(path, stat)| (path, stat.czxid))
         })
         .await
     }
 
-    /// Runs `create`, which gives the node's path and creation zxid, until the node exists exactly once.
-    pub(crate) async fn create_with<F>(&self, create: impl Fn(Arc<Link>) -> F) -> Result<(NodePath, i64)>
+    /// As [`create`](Self::create), through `create`, which must send one request for the name that it is given.
+    pub(crate) async fn create_with<F>(
+        &self,
+        create: impl Fn(Arc<Link>, NodePath) -> F,
+    ) -> Result<(NodePath, i64)>
     where
         F: Future<Output = Result<(NodePath, i64)>>,
     {
-        let create = &create;
-        let request = |link: Arc<Link>, in_doubt| async move {
-            if in_doubt && let Some((path, stat)) = Box::pin(find(&link, &self.prefix)).await? {
-                return Ok((path, stat.czxid));
+        let (Attempts { client, label, mode, unanswered }, create) = (&*self.0, &create);
+        let request = |link: Arc<Link>, _| async move {
+            let earlier = unanswered.lock().unwrap().clone();
+            if let Some(earlier) = earlier {
+                if let Some((path, stat)) = Box::pin(link.find(&earlier.name)).await? {
+                    unanswered.lock().unwrap().take();
+                    return Ok((path, stat.czxid));
+                }
+                earlier.abandon(*mode);
             }
-            create(link).await
+            let name = label.parent().child(&format!("_c_{}-{}", crate::platform::uuid(), label.name()));
+            let attempt = Arc::new(Attempt { name: name.clone(), link: link.clone() });
+            *unanswered.lock().unwrap() = Some(attempt.clone());
+            let result = create(link, name).await;
+            if !matches!(result, Err(Error::OutcomeUnknown { .. })) {
+                unanswered.lock().unwrap().take();
+            }
+            result.map_err(|error| match error {
+                Error::SessionFull { limit, .. } => Error::SessionFull { path: label.local().into(), limit },
+                error => error.renamed(attempt.name.local(), label.local()),
+            })
         };
-        let result = self.client.retry(self.label.local(), Unanswered::Resolve, request).await;
-        result.map_err(|error| error.renamed(self.prefix.local(), self.label.local()))
+        client.retry(label.local(), Unanswered::Resolve, request).await
     }
 }
 
-/// The search needs no `sync`: on the create's own link it is answered after the create, and a later
-/// link has passed a write through the quorum before anyone may use it.
-async fn find(link: &Link, prefix: &NodePath) -> Result<Option<(NodePath, Stat)>> {
-    let parent = prefix.parent();
-    let children = match link.children(&parent).await {
-        Err(Error::NoNode { .. }) => return Ok(None),
-        children => children?,
-    };
-    for name in children.iter().filter(|name| name.starts_with(prefix.name())) {
-        let path = parent.child(name);
-        // An earlier session's node is about to vanish, and is never adopted.
-        let is_ours = |stat: &Stat| [0, link.session.info.id().0].contains(&stat.ephemeral_owner);
-        if let Some(stat) = link.stat(&path).await?.filter(is_ours) {
-            return Ok(Some((path, stat)));
-        }
+impl Attempt {
+    fn abandon(&self, mode: CreateMode) {
+        let kind = if mode.is_ephemeral() { Stray::Unique } else { Stray::UniquePersistent };
+        self.link.session.ledger.abandon(self.name.full(), kind);
     }
-    Ok(None)
 }
 
-impl Drop for Protected {
-    fn drop(&mut self) {
-        if !self.armed {
-            return;
-        }
+impl Leftover for Attempts {
+    fn deletion(&mut self) -> Option<impl Future + Send + 'static> {
+        let (attempt, mode) = (self.unanswered.get_mut().unwrap().take()?, self.mode);
         let client = match self.client.patience {
             Patience::Policy => self.client.with_patience(Patience::Endless),
             _ => self.client.clone(),
         };
-        let prefix = self.prefix.clone();
-        background::spawn_cleanup(async move {
-            let prefix = &prefix;
+        Some(async move {
+            let attempt = &attempt;
             let request = |link: Arc<Link>, _| async move {
-                match find(&link, prefix).await? {
-                    Some((path, _)) => link.delete(&path, None).await,
-                    None => Ok(()),
+                match link.find(&attempt.name).await? {
+                    Some((path, _)) => link.delete(&path, None).await.map(|()| true),
+                    // On its own link, a create is served before a later look. But one of an ephemeral node
+                    // may still be waiting in a batch, which the ledger knows.
+                    None => Ok(link.is_same_as(&attempt.link) && !mode.is_ephemeral()),
                 }
             };
-            let _ = client.retry(prefix.local(), Unanswered::Resolve, request).await;
-        });
+            let result = client.retry(attempt.name.local(), Unanswered::Resolve, request).await;
+            if !matches!(result, Ok(true) | Err(Error::NoNode { .. })) {
+                attempt.abandon(mode);
+            }
+        })
     }
 }

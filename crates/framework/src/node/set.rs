@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::check_size;
 use crate::attempt::Unanswered;
 use crate::connection::Link;
 use crate::{Client, Error, Result, Stat};
@@ -32,12 +31,12 @@ impl Client {
     /// [`Error::TooLarge`].
     pub fn check_size(&self, path: &str, data: &[u8]) -> Result<()> {
         let path = self.resolve(path)?;
-        check_size(&path, path.full().len() + data.len())
+        self.connection().settings.check_size(&path, path.full().len() + data.len())
     }
 
     async fn set_at(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<Stat> {
         let path = &self.resolve(path)?;
-        check_size(path, path.full().len() + data.len())?;
+        self.connection().settings.check_size(path, path.full().len() + data.len())?;
         // To the server, version -1 means any version.
         let unanswered = if version.is_some_and(|version| version != -1) {
             Unanswered::Resolve
@@ -46,7 +45,10 @@ impl Client {
         };
         let request = |link: Arc<Link>, in_doubt| async move {
             match link.write(path, |zk| async move { zk.set_data(path.full(), data, version).await }).await {
-                Err(Error::BadVersion { .. } | Error::NoNode { .. }) if in_doubt => Ok(None),
+                // Both attempts name the same version, so at most one is applied, however late the first comes.
+                Err(Error::BadVersion { .. } | Error::NoNode { .. } | Error::NoAuth { .. }) if in_doubt => {
+                    Ok(None)
+                }
                 result => result.map(Some),
             }
         };

@@ -9,19 +9,8 @@ use crate::platform::zk::MultiWriteResult;
 use crate::session::Ephemeral;
 use crate::{Client, CreateMode, Error, Result, Stat};
 
-/// The most bytes of paths and data in one request. A little more, and the server closes the connection,
-/// which fails every other request in flight and looks like a fault worth retrying.
-pub const MAX_REQUEST_BYTES: usize = 1_000_000;
-
 /// What an operation of a transaction takes besides its path and data: a header, flags and an ACL.
 const OP_OVERHEAD: usize = 128;
-
-pub(crate) fn check_size(path: &NodePath, size: usize) -> Result<()> {
-    if size > MAX_REQUEST_BYTES {
-        return Err(Error::TooLarge { path: path.local().into(), size, limit: MAX_REQUEST_BYTES });
-    }
-    Ok(())
-}
 
 /// Writes that [`Client::commit`] applies in order, all or none.
 ///
@@ -112,6 +101,14 @@ impl Transaction {
 }
 
 impl Op {
+    /// The mode of the node that it creates, if it does.
+    pub(crate) fn mode(&self) -> Option<CreateMode> {
+        match self.action {
+            Action::Create(_, mode) => Some(mode),
+            _ => None,
+        }
+    }
+
     pub(crate) fn size(&self) -> usize {
         let data = match &self.action {
             Action::Create(data, _) | Action::Set(data, _) => data.len(),
@@ -138,7 +135,8 @@ impl Client {
     ///
     /// # Errors
     /// The error of the first operation that fails, with that operation's path; [`Error::TooLarge`];
-    /// and [`Error::OutcomeUnknown`] after a lost reply, since a transaction is never sent twice.
+    /// [`Error::SessionFull`]; and [`Error::OutcomeUnknown`] after a lost reply, since a transaction is never
+    /// sent twice. It may then still be applied until the session ends, so check versions in one that you repeat.
     pub async fn commit(&self, transaction: Transaction) -> Result<Vec<Outcome>> {
         Ok(self.commit_while(&[], transaction).await?.unwrap_or_default())
     }
@@ -149,8 +147,10 @@ impl Client {
         guards: &[&Ephemeral],
         transaction: Transaction,
     ) -> Result<Option<Vec<Outcome>>> {
-        let mut ops: Vec<_> =
-            guards.iter().map(|guard| Op { path: guard.node.clone(), action: Action::Check(None) }).collect();
+        let mut ops: Vec<_> = guards
+            .iter()
+            .map(|guard| Op { path: guard.node().clone(), action: Action::Check(None) })
+            .collect();
         for (path, action) in transaction.0 {
             let path = match action {
                 Action::Create(_, mode) => self.resolve_new(&path, mode),
@@ -160,12 +160,11 @@ impl Client {
             ops.push(Op { path, action });
         }
         let Some(Op { path, .. }) = ops.last() else { return Ok(Some(Vec::new())) };
-        check_size(path, ops.iter().map(Op::size).sum())?;
+        self.connection().settings.check_size(path, ops.iter().map(Op::size).sum())?;
 
         let ops = &ops.iter().collect::<Vec<_>>();
         let request = |link: Arc<Link>, _| async move { link.commit(ops).await };
-        let mut may_lack_root =
-            ops.iter().any(|op| matches!(op.action, Action::Create(..)) || op.path.is_root());
+        let mut may_lack_root = ops.iter().any(|op| op.mode().is_some() || op.path.is_root());
         loop {
             match self.retry(path.local(), Unanswered::Report, request).await {
                 Err(Error::NoNode { path }) if guards.iter().any(|guard| guard.path() == path) => {

@@ -7,12 +7,15 @@ use std::sync::{Arc, Mutex};
 use super::tidy::{self, Made};
 use super::{Ephemeral, Extension, Session};
 use crate::connection::Link;
-use crate::node::{Action, Op, Outcome, Protected, check_size};
+use crate::node::{Action, Op, Outcome, Protected};
 use crate::path::NodePath;
 use crate::{Client, CreateMode, Error, Result};
 
 /// The most that a node's name adds to its directory's path.
 const NAME_BYTES: usize = 100;
+
+/// Up to this many missing levels are found by trying to create them, which is quicker than a search.
+const GUESSED_LEVELS: usize = 4;
 
 /// A node under which a recipe creates ephemeral sequential nodes.
 ///
@@ -60,17 +63,20 @@ impl Directory {
 
     /// Creates `_c_<uuid>-<name><number>` exactly once, and any missing parents as containers.
     ///
+    /// # Errors
+    /// [`Error::SessionFull`] if the session has as many ephemeral nodes as the servers can safely end.
+    ///
     /// # Cancel safety
     /// A node that may have been created is found and deleted in the background.
     pub async fn add(&self, session: &Session, name: &str, data: &[u8]) -> Result<Ephemeral> {
         let guess = self.client.extension::<DirectoriesExist>();
         let is_first_use = !self.used.swap(true, Relaxed);
-        let protected = Protected::new(session, &self.path, name);
+        let protected = Protected::new(session, self.path.child(name), CreateMode::EphemeralSequential);
         let mut missing = self.levels().take(usize::from(is_first_use && !guess.0.load(Relaxed))).count();
         loop {
             let result = match missing {
-                0 => protected.create(data, CreateMode::EphemeralSequential).await,
-                _ => protected.create_with(|link| self.make(link, missing, &protected.prefix, data)).await,
+                0 => protected.create(data).await,
+                _ => protected.create_with(|link, name| self.make(link, missing, name, data)).await,
             };
             match result {
                 Ok(created) => {
@@ -81,9 +87,11 @@ impl Directory {
                         *self.made.lock().unwrap() =
                             Some(Made { path: self.path.clone(), levels: missing, zxid: created.1 });
                     }
-                    return Ok(Ephemeral::new(session, protected, created));
+                    return Ok(Ephemeral::new(session, created));
                 }
-                Err(Error::NoNode { .. }) if missing < self.levels().count() => missing += 1,
+                Err(Error::NoNode { .. }) if missing < self.height() => {
+                    missing = self.count_missing(session, missing + 1).await?;
+                }
                 Err(Error::NoNode { .. }) => session.make_root(&self.path).await?,
                 Err(Error::NodeExists { .. }) if missing > 0 => missing -= 1,
                 // The shortcut needs more rights than the lock does, and more bytes.
@@ -96,26 +104,37 @@ impl Directory {
         }
     }
 
+    /// How many levels to try next, given that `at_least` are missing.
+    async fn count_missing(&self, session: &Session, at_least: usize) -> Result<usize> {
+        if at_least <= GUESSED_LEVELS {
+            return Ok(at_least);
+        }
+        let count = |link: Arc<Link>| async move { link.count_missing(&self.path, at_least).await };
+        Ok(Box::pin(session.read(&self.path, count)).await?.min(self.height()))
+    }
+
     /// Creates the `missing` lowest levels and the node in one transaction.
     async fn make(
         &self,
         link: Arc<Link>,
         missing: usize,
-        prefix: &NodePath,
+        name: NodePath,
         data: &[u8],
     ) -> Result<(NodePath, i64)> {
         let mut ops = vec![Op {
-            path: prefix.clone(),
+            path: name.clone(),
             action: Action::Create(data.into(), CreateMode::EphemeralSequential),
         }];
+        let mut size = ops[0].size();
         for path in self.levels().take(missing) {
             // Writing to the new container marks it as ours, and returns the transaction's zxid, which a
             // create inside a transaction does not before ZooKeeper 3.8.2.
             ops.push(Op { path: path.clone(), action: Action::Set(Vec::new(), None) });
             ops.push(Op { path, action: Action::Create(Vec::new(), CreateMode::Container) });
+            size += ops.iter().rev().take(2).map(Op::size).sum::<usize>();
+            self.client.connection().settings.check_size(&name, size)?;
         }
         ops.reverse();
-        check_size(prefix, ops.iter().map(Op::size).sum())?;
         match link.commit_in_batch(ops).await?.as_slice() {
             [.., Outcome::Set(stat), Outcome::Created(node)] => {
                 Ok((self.path.child(crate::path::split(node).1), stat.mzxid))
@@ -124,6 +143,11 @@ impl Directory {
                 Err(Error::Refused { path: self.path().into(), cause: "it answered another question".into() })
             }
         }
+    }
+
+    /// How many [`levels`](Self::levels) there are.
+    fn height(&self) -> usize {
+        self.path.depth() - self.path.root().depth()
     }
 
     /// The directory and its ancestors below the namespace, from the bottom up.

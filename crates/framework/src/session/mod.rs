@@ -2,6 +2,7 @@
 
 mod directory;
 mod ephemeral;
+mod fence;
 mod lease;
 mod tidy;
 
@@ -11,10 +12,13 @@ use std::time::Duration;
 
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
+pub use self::fence::Fence;
 use crate::attempt::Patience;
 use crate::connection::Vitals;
+use crate::connection::ledger::Stray;
 pub use crate::connection::{Lease, LeaseKeeper};
 pub use crate::extension::Extension;
+pub use crate::node::{DeleteOnDrop, Leftover};
 use crate::{Client, Result};
 
 /// A [`Client`] that is tied to one session.
@@ -39,14 +43,15 @@ impl Client {
         if connection.closing.is_raised() {
             return Err(connection.refusal("/"));
         }
-        Ok(Session {
-            client: self.with_patience(Patience::Session(link.session.clone())),
-            vitals: link.session.clone(),
-        })
+        Ok(Session::new(self, link.session.clone()))
     }
 }
 
 impl Session {
+    fn new(client: &Client, vitals: Arc<Vitals>) -> Self {
+        Self { client: client.with_patience(Patience::Session(vitals.clone())), vitals }
+    }
+
     /// The server's id for the session, as in [`Stat::ephemeral_owner`](crate::Stat).
     pub fn session_id(&self) -> i64 {
         self.vitals.info.id().0
@@ -55,6 +60,16 @@ impl Session {
     /// How long a holder has to stop once its lease has ended: a fifth of the session timeout.
     pub fn grace(&self) -> Duration {
         self.vitals.grace()
+    }
+
+    /// Gives up the ephemeral node at `path`, until this session creates it again. If a create of it that went
+    /// unanswered is applied late, the node is deleted in the background.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`](crate::Error::InvalidPath).
+    pub fn abandon(&self, path: &str) -> Result<()> {
+        self.vitals.ledger.abandon(self.resolve(path)?.full(), Stray::Reusable);
+        Ok(())
     }
 
     /// Whether the session is over.

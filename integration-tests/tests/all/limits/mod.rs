@@ -1,1 +1,5 @@
 //! What a client may ask of a server without harming it.
+
+mod budget;
+mod directories;
+mod full_session;
