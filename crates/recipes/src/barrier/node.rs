@@ -1,24 +1,29 @@
 //! A member's node in a double barrier, which goes when the member gives up.
 
+use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-use zookeeper_framework::background::{self, Signal};
+use zookeeper_framework::background::Signal;
+use zookeeper_framework::session::{DeleteOnDrop, Extension, Leftover};
 
 use super::round::sweep;
 use crate::member::Presence;
 use crate::{Client, Result, path};
 
-/// The nodes that are being deleted in the background, by client and barrier.
-static REMOVING: Mutex<Vec<(Key, Arc<Signal>)>> = Mutex::new(Vec::new());
+/// A client's nodes that are being deleted in the background, by their barriers' full paths.
+#[derive(Default)]
+struct Removals(Mutex<Vec<(String, Arc<Signal>)>>);
 
-type Key = (u64, String);
+impl Extension for Removals {}
 
 /// Dropping it deletes the node in the background.
 #[derive(Debug)]
-pub(super) struct MemberNode {
+pub(super) struct MemberNode(DeleteOnDrop<Member>);
+
+#[derive(Debug)]
+pub(super) struct Member {
     pub(super) presence: Presence,
-    key: Key,
-    may_exist: bool,
+    barrier: String,
 }
 
 impl MemberNode {
@@ -27,15 +32,15 @@ impl MemberNode {
         // A member that gave up and tries again would count twice beside its last node.
         Self::all_removed(client, barrier).await?;
         let presence = Presence::new(client, &path::join(barrier, name)).await?;
-        Ok(Self { presence, key: key(client, barrier)?, may_exist: true })
+        Ok(Self(DeleteOnDrop::new(Member { presence, barrier: client.full_path(barrier)? })))
     }
 
     /// Waits until the nodes that this client has dropped are gone.
     pub(super) async fn all_removed(client: &Client, barrier: &str) -> Result<()> {
-        let key = key(client, barrier)?;
+        let (removals, barrier) = (client.extension::<Removals>(), client.full_path(barrier)?);
         let pending = || {
-            let removing = REMOVING.lock().unwrap();
-            removing.iter().find(|(other, _)| *other == key).map(|(_, done)| done.clone())
+            let removals = removals.0.lock().unwrap();
+            removals.iter().find(|(other, _)| *other == barrier).map(|(_, done)| done.clone())
         };
         while let Some(done) = pending() {
             done.raised().await;
@@ -48,31 +53,33 @@ impl MemberNode {
     }
 
     /// Deletes the node, and waits until it is gone.
-    pub(super) async fn remove(mut self) -> Result<()> {
+    pub(super) async fn remove(self) -> Result<()> {
         self.presence.withdraw().await?;
-        self.may_exist = false;
+        self.0.disarm();
         Ok(())
     }
 }
 
-fn key(client: &Client, barrier: &str) -> Result<Key> {
-    Ok((client.id(), client.full_path(barrier)?))
+impl Deref for MemberNode {
+    type Target = Member;
+
+    fn deref(&self) -> &Member {
+        &self.0
+    }
 }
 
-impl Drop for MemberNode {
-    fn drop(&mut self) {
-        if !self.may_exist || self.presence.session.has_ended() {
-            return;
-        }
-        let (presence, done) = (self.presence.clone(), Arc::new(Signal::default()));
-        REMOVING.lock().unwrap().push((self.key.clone(), done.clone()));
-        background::spawn_cleanup(async move {
+impl Leftover for Member {
+    fn deletion(&mut self) -> Option<impl Future + Send + 'static> {
+        let presence = (!self.presence.session.has_ended()).then(|| self.presence.clone())?;
+        let (removals, done) = (presence.session.extension::<Removals>(), Arc::new(Signal::default()));
+        removals.0.lock().unwrap().push((self.barrier.clone(), done.clone()));
+        Some(async move {
             if presence.withdraw().await.is_ok() {
                 // If this fails, the next member to enter sweeps.
                 let _ = sweep(&presence.session, path::split(&presence.path).0).await;
             }
-            REMOVING.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
+            removals.0.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
             done.raise();
-        });
+        })
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use zookeeper_framework::session::Fence;
+
 use super::node::MemberNode;
 use crate::member::Presence;
-use crate::nodes::{existing, under_policy, while_connected};
+use crate::nodes::{existing, under_policy};
 use crate::{Client, CreateMode, Error, EventKind, Result, Transaction, path};
 
 const READY: &str = "ready";
@@ -35,7 +37,7 @@ pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
             return Ok(Round { opened: stat.map(|stat| stat.czxid), members });
         }
         if members.len() < quorum {
-            tokio::select! { _ = &mut opened => {}, _ = evicted => {} }
+            tokio::select! { biased; _ = &mut opened => {}, _ = evicted => {} }
         } else {
             try_to_open(client, barrier, members.iter().take(quorum.min(MOST_CHECKS))).await?;
         }
@@ -103,11 +105,21 @@ async fn members(client: &Client, barrier: &str) -> Result<BTreeSet<String>> {
 /// Deletes a `ready` that has outlived its members, and would let the next one straight in.
 pub(super) async fn sweep(client: &Client, barrier: &str) -> Result<()> {
     let ready = &path::join(barrier, READY);
-    while existing(client.children(barrier).await)?.is_some_and(|names| names == [READY]) {
-        match existing(while_connected(client, ready, client.delete(ready)).await) {
-            Err(Error::OutcomeUnknown { .. }) => {}
+    while has_only_ready(client, barrier).await? {
+        // A delete that was applied late would take the next round's `ready`, perhaps before all had seen it.
+        // The fence stands outside the barrier, where Curator's members do not count it.
+        let fence = Fence::beside(client, barrier).await?;
+        if !has_only_ready(client, barrier).await? {
+            break;
+        }
+        match existing(fence.delete(ready).await) {
+            Ok(Some(false)) | Err(Error::OutcomeUnknown { .. }) => {}
             result => return result.map(drop),
         }
     }
     Ok(())
+}
+
+async fn has_only_ready(client: &Client, barrier: &str) -> Result<bool> {
+    Ok(existing(client.children(barrier).await)?.is_some_and(|names| names == [READY]))
 }

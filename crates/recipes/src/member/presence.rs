@@ -42,9 +42,11 @@ impl Presence {
     }
 
     /// Deletes the node if it is ours, however many reconnects that takes. A create that was cancelled
-    /// is served before the first look, so its node goes too.
+    /// is served before the first look, so its node goes too. One that was left in another server may be
+    /// applied later, and the session then deletes its node.
     pub(crate) async fn withdraw(&self) -> Result<()> {
         let Self { session, path } = self;
+        session.abandon(path)?;
         let delete = async {
             while let Some(stat) = session.exists(path).await?.filter(|stat| self.owns(stat)) {
                 let options = DeleteOptions::new().version(stat.version);

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 use zookeeper_framework::background;
 
 use super::Presence;
-use crate::nodes::while_connected;
+use crate::nodes::{existing, while_connected};
 use crate::{Client, Error, Result};
 
 /// The data, numbered by how many times it has been set.
@@ -97,12 +97,23 @@ impl Upkeep {
         let Presence { session, path } = presence;
         // Each edition is written once to each node, so that two writers do not fight for ever.
         let mut written = None;
+        // Our own writes that went unanswered. One that is applied late is no other writer's, and is undone.
+        let mut unanswered: Vec<Arc<[u8]>> = Vec::new();
         loop {
             let Edition { number, data } = self.editions.borrow_and_update().clone();
             let (stat, changed) = presence.claim(&data).await?;
+            if written == Some((stat.czxid, number))
+                && !unanswered.is_empty()
+                && let Some((found, _)) = existing(session.get(path).await)?
+                && let Some(late) = unanswered.iter().position(|lost| *lost != data && **lost == found)
+            {
+                unanswered.swap_remove(late);
+                written = None;
+            }
             if written == Some((stat.czxid, number)) {
                 self.report.send_replace(Status::Present { czxid: stat.czxid, edition: number });
                 tokio::select! {
+                    biased;
                     _ = changed => drop(self.report.send_replace(Status::Unsure)),
                     Ok(()) = self.editions.changed() => {}
                 }
@@ -117,7 +128,8 @@ impl Upkeep {
             };
             match write.await {
                 Ok(()) => written = Some((stat.czxid, number)),
-                Err(Error::NoNode { .. } | Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
+                Err(Error::OutcomeUnknown { .. }) => unanswered.push(data),
+                Err(Error::NoNode { .. } | Error::BadVersion { .. }) => {}
                 Err(error) => return Err(error),
             }
         }

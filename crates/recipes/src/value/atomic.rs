@@ -79,7 +79,7 @@ impl DistributedAtomicLong {
     /// Sets the value, whatever the node has. If this is cancelled, it may be set all the same.
     ///
     /// # Errors
-    /// [`Error::OutcomeUnknown`] if the reply was lost and later writes hide what became of this one.
+    /// [`Error::OutcomeUnknown`] if the reply was lost and other writes hide what became of this one.
     pub async fn set(&self, value: i64) -> Result<()> {
         loop {
             match overwrite(&self.0.client, self.path(), &value.to_be_bytes()).await {

@@ -82,7 +82,7 @@ impl SharedValue {
     /// Writes `value`, whatever the node has. If this is cancelled, it may be written all the same.
     ///
     /// # Errors
-    /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and later
+    /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and other
     /// writes hide what became of this one.
     pub async fn set(&self, value: &[u8]) -> Result<()> {
         let written = overwrite(&self.client, self.path(), value).await?;

@@ -4,6 +4,8 @@ use crate::cache::CachedNode;
 use crate::nodes::while_connected;
 use crate::{Client, Error, Outcome, Result, Stat, Transaction};
 
+const VERSIONED_TRIES: usize = 4;
+
 /// One state of one node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
@@ -27,7 +29,7 @@ impl From<&CachedNode> for Stamp {
 /// What became of a versioned write whose reply was lost.
 #[derive(Debug, PartialEq, Eq)]
 enum Fate {
-    /// The node is as it was, so the write can be sent again.
+    /// The node is as it was, so the write can be sent again with the same version.
     Unsent,
     /// The one write that the version allowed was someone else's.
     Beaten,
@@ -36,7 +38,7 @@ enum Fate {
 
 /// Writes `data` if the node is still at `read`, at most once. `None` if someone else came first.
 pub(super) async fn replace(client: &Client, path: &str, read: Stamp, data: &[u8]) -> Result<Option<Stamp>> {
-    // It outlives a resend: a write from a session that was given up can commit after we have looked.
+    // It outlives a resend: the lost write can commit after we have looked. Both name one version, so only one can.
     let mut earlier_doubt = None;
     loop {
         let write = client.commit(conditional_write(path, data, read.version));
@@ -60,21 +62,26 @@ pub(super) async fn replace(client: &Client, path: &str, read: Stamp, data: &[u8
     }
 }
 
-/// Writes `data` whatever the node has, at most once. It takes no version, so it cannot lose a race.
+/// Writes `data` whatever the node has, at most once.
+///
+/// Only a write with a version can be repeated, since the lost one may yet be applied and would undo all that
+/// came between. But that can lose race after race, so in the end one without a version is sent, once.
 pub(super) async fn overwrite(client: &Client, path: &str, data: &[u8]) -> Result<Stamp> {
-    let (_, before) = client.get(path).await?;
-    loop {
-        let doubt = match client.set(path, data).await {
+    for _ in 0..VERSIONED_TRIES {
+        let before = Stamp::from(&client.get(path).await?.1);
+        let doubt = match replace(client, path, before, data).await {
+            Ok(Some(written)) => return Ok(written),
+            Ok(None) => continue,
             Err(doubt @ Error::OutcomeUnknown { .. }) => doubt,
-            written => return Ok((&written?).into()),
+            Err(error) => return Err(error),
         };
-        match client.get(path).await {
-            // Whoever wrote it, the node has what was asked for.
-            Ok((found, now)) if found == data => return Ok((&now).into()),
-            Ok((_, now)) if now.mzxid == before.mzxid => {}
-            _ => return Err(doubt),
-        }
+        return match client.get(path).await {
+            // Whoever wrote it, the node has what was asked for, and is past the version that we named.
+            Ok((found, now)) if found == data && now.version != before.version => Ok((&now).into()),
+            _ => Err(doubt),
+        };
     }
+    Ok((&client.set(path, data).await?).into())
 }
 
 fn conditional_write(path: &str, data: &[u8], version: i32) -> Transaction {
