@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crate::background::{Signal, sleep, timeout};
-use crate::connection::{Link, Vitals};
+use crate::connection::{Lane, Link, Route, Vitals};
 use crate::path::NodePath;
 use crate::platform::Instant;
 use crate::{Client, Error, Result, RetryPolicy};
@@ -64,7 +64,11 @@ impl Client {
     where
         F: Future<Output = Result<T>>,
     {
-        self.write(path, Unanswered::Report, |link, _| request(link)).await
+        let is_session = matches!(self.patience, Patience::Session(_));
+        self.write(path, Unanswered::Report, |link, _| {
+            request(if is_session { link.in_lane(Lane::SessionReads) } else { link })
+        })
+        .await
     }
 
     /// Runs a request that may change something. Its flag says that an earlier attempt went unanswered.
@@ -96,22 +100,27 @@ impl Client {
         F: Future<Output = Result<T>>,
     {
         let connection = self.connection();
-        let policy = match self.patience {
-            Patience::Policy => &connection.settings.retry_policy,
-            Patience::Endless | Patience::Session(_) => &ENDLESS,
+        let (policy, lane) = match self.patience {
+            Patience::Policy => (&connection.settings.retry_policy, Lane::User),
+            Patience::Endless => (&*ENDLESS, Lane::Cleanup),
+            Patience::Session(_) => (&*ENDLESS, Lane::SessionWrites),
         };
         let started = Instant::now();
         let mut schedule = None;
         let mut doubt = None;
         loop {
+            let route = Route { lane, is_retry_by_policy: lane == Lane::User && schedule.is_some() };
             let error = match self.link(path).await {
                 Err(error) => error,
-                Ok(link) => match request(link, doubt.is_some()).await {
+                Ok(link) => match request(link.in_lane(route), doubt.is_some()).await {
                     Ok(value) => return Ok(value),
                     Err(error @ Error::OutcomeUnknown { .. }) if unanswered == Unanswered::Resolve => {
                         doubt.insert(error).clone()
                     }
                     Err(error @ Error::ConnectionLoss { .. }) => error,
+                    Err(Error::EndsConnection { path, cause }) if doubt.is_some() => {
+                        return Err(Error::OutcomeUnknown { path, cause });
+                    }
                     Err(verdict) => return Err(verdict),
                 },
             };

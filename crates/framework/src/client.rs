@@ -19,7 +19,8 @@ use crate::{ClientBuilder, ConnectionState, Error, Result, StateChanges, backgro
 ///
 /// Operations wait for a connection and are retried under the [`RetryPolicy`](crate::RetryPolicy).
 /// Besides the errors that each names, all can fail with [`Error::InvalidPath`], [`Error::NoAuth`],
-/// [`Error::ConnectionLoss`] and [`Error::Closed`]. A write whose future is dropped may still be applied.
+/// [`Error::ConnectionLoss`], [`Error::EndsConnection`] and [`Error::Closed`].
+/// A write whose future is dropped may still be applied.
 #[derive(Clone)]
 pub struct Client {
     owner: Arc<Owner>,
@@ -97,7 +98,7 @@ impl Client {
     /// Waits for a connection, for as long as that takes.
     ///
     /// # Errors
-    /// [`Error::Closed`] or [`Error::AuthFailed`], after which none will come.
+    /// [`Error::Closed`], [`Error::AuthFailed`] or [`Error::Panicked`], after which none will come.
     pub async fn connected(&self) -> Result<()> {
         self.connection().next_link(None, "/").await.map(drop)
     }

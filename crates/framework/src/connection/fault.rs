@@ -4,6 +4,8 @@ use crate::Error;
 use crate::path::NodePath;
 use crate::platform::zk;
 
+const THROTTLED: &str = "the server is overloaded, and turned the request away";
+
 /// Whether a request can change anything.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Effect {
@@ -32,7 +34,8 @@ pub(super) fn classify(error: zk::Error, path: &NodePath, effect: Effect) -> Err
         | E::UnmarshalError { .. }
         | E::UnexpectedErrorCode(_) => Error::Refused { path, cause: error.to_string() },
         // These two turn a request away before it is processed.
-        E::Throttled | E::NotReadOnly => Error::ConnectionLoss { path, cause: error.to_string() },
+        E::Throttled => Error::ConnectionLoss { path, cause: THROTTLED.into() },
+        E::NotReadOnly => Error::ConnectionLoss { path, cause: error.to_string() },
         // The rest are whatever ended the connection, given to each request in flight: `ConnectionLoss`
         // for a close, `Custom` for a reset or a timeout, `UnexpectedError` for a wire that we dropped.
         _ => {
@@ -44,6 +47,16 @@ pub(super) fn classify(error: zk::Error, path: &NodePath, effect: Effect) -> Err
             }
         }
     }
+}
+
+/// Whether a classified error is an overloaded server's answer, on a connection that is still good.
+pub(super) fn is_throttled(error: &Error) -> bool {
+    matches!(error, Error::ConnectionLoss { cause, .. } if cause == THROTTLED)
+}
+
+/// Whether a classified error came from the server, and not from the end of the connection.
+pub(super) fn is_answer(error: &Error) -> bool {
+    !matches!(error, Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. }) || is_throttled(error)
 }
 
 #[cfg(test)]

@@ -1,42 +1,72 @@
-//! Requests on one connection: each is sent once, and its error is classified.
+//! Requests on one connection: each waits for room, is sent once, and has its error classified.
 
-use std::pin::pin;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::ops::Deref;
 use std::sync::{Arc, RwLock};
 
-use super::Vitals;
 use super::batch::Batcher;
-use super::fault::{Effect, classify};
-use super::vitals::Heartbeat;
-use crate::background::{sleep, timeout};
+use super::fault::{Effect, classify, is_answer};
+use super::flow::{Flow, Lane, Load, Route};
+use super::unwatch::Unwatcher;
+use super::wire::Wakes;
+use super::{Connection, Vitals};
 use crate::builder::Settings;
-use crate::node::{Action, Op};
 use crate::path::NodePath;
 use crate::platform::{clock, zk};
 use crate::{Error, Result};
 
-/// A node that anyone may read, and whose ACL only a super user can change. A check of one that is closed to
-/// us, as `/` may be, would put a failure in the server's audit log at each renewal.
-const READABLE: &str = "/zookeeper/config";
-
-/// The half of a connection that takes requests. Once cut it refuses them, so that none is sent late.
+/// The half of a connection that takes requests, as seen from one lane. Once cut it refuses them, so that
+/// none is sent late.
 pub(crate) struct Link {
+    route: Route,
+    shared: Arc<Shared>,
+}
+
+/// What all lanes of a link have in common.
+pub(crate) struct Shared {
     pub(crate) session: Arc<Vitals>,
-    pub(super) settings: Arc<Settings>,
-    client: RwLock<Option<Arc<zk::Client>>>,
+    pub(crate) settings: Arc<Settings>,
+    pub(crate) unwatcher: Unwatcher,
     pub(super) batcher: Batcher,
-    answers: AtomicU64,
+    pub(super) flow: Flow,
+    pub(super) wakes: Arc<Wakes>,
+    client: RwLock<Option<Arc<zk::Client>>>,
+}
+
+impl Deref for Link {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
 }
 
 impl Link {
-    pub(super) fn new(client: zk::Client, session: Arc<Vitals>, settings: Arc<Settings>) -> Self {
-        let client = RwLock::new(Some(Arc::new(client)));
-        Self { session, settings, client, batcher: Batcher::default(), answers: AtomicU64::new(0) }
+    pub(super) fn new(
+        connection: &Connection,
+        session: Arc<Vitals>,
+        client: zk::Client,
+        wakes: Arc<Wakes>,
+    ) -> Self {
+        let shared = Shared {
+            flow: Flow::new(session.timeout, connection.suspects.clone()),
+            session,
+            settings: connection.settings.clone(),
+            unwatcher: Unwatcher::default(),
+            batcher: Batcher::default(),
+            wakes,
+            client: RwLock::new(Some(Arc::new(client))),
+        };
+        Self { route: Lane::Direct.into(), shared: Arc::new(shared) }
+    }
+
+    pub(crate) fn in_lane(&self, route: impl Into<Route>) -> Arc<Self> {
+        Arc::new(Self { route: route.into(), shared: self.shared.clone() })
     }
 
     pub(super) fn cut(&self) {
         self.client.write().unwrap().take();
         self.batcher.close();
+        self.flow.close();
     }
 
     /// The crate fails the requests in flight a moment before the supervisor can cut the link. Their
@@ -50,103 +80,92 @@ impl Link {
         self.client.read().unwrap().as_ref().map(|_| f())
     }
 
-    /// Sends a request that changes nothing.
-    pub(crate) async fn read<T, F>(
+    /// Sends a request that changes nothing and has a short reply.
+    pub(crate) fn read<T, F>(
         &self,
         path: &NodePath,
         request: impl FnOnce(Arc<zk::Client>) -> F,
-    ) -> Result<T>
+    ) -> impl Future<Output = Result<T>>
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
-        self.send(path, Effect::Read, request).await
+        self.send(path, Load::plain(path), Effect::Read, |_| 0, request)
     }
 
-    /// Sends a write. One that commits renews the lease.
-    pub(crate) async fn write<T, F>(
+    /// Sends a request for data or children. `size` gives the bytes of those in its reply.
+    pub(crate) fn fetch<T, F>(
         &self,
         path: &NodePath,
+        load: Load,
+        size: fn(&T) -> usize,
         request: impl FnOnce(Arc<zk::Client>) -> F,
-    ) -> Result<T>
+    ) -> impl Future<Output = Result<T>>
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
-        let sent = clock::now();
-        self.send(path, Effect::Write, request).await.inspect(|_| self.session.prove(sent))
+        self.send(path, load, Effect::Read, size, request)
+    }
+
+    /// Sends a write that carries nothing but `path`. One that commits renews the lease.
+    pub(crate) fn write<T, F>(
+        &self,
+        path: &NodePath,
+        request: impl FnOnce(Arc<zk::Client>) -> F,
+    ) -> impl Future<Output = Result<T>>
+    where
+        F: Future<Output = Result<T, zk::Error>>,
+    {
+        self.write_load(path, Load::plain(path), request)
+    }
+
+    /// As [`write`](Self::write), for one that carries more.
+    pub(crate) fn write_load<T, F>(
+        &self,
+        path: &NodePath,
+        load: Load,
+        request: impl FnOnce(Arc<zk::Client>) -> F,
+    ) -> impl Future<Output = Result<T>>
+    where
+        F: Future<Output = Result<T, zk::Error>>,
+    {
+        self.send(path, load, Effect::Write, |_| 0, request)
     }
 
     async fn send<T, F>(
         &self,
         path: &NodePath,
+        load: Load,
         effect: Effect,
+        size: fn(&T) -> usize,
         request: impl FnOnce(Arc<zk::Client>) -> F,
     ) -> Result<T>
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
+        let call = self.flow.admit(self.route, load, path).await?;
         let client = self.client.read().unwrap().clone().ok_or_else(|| unsent(path))?;
-        let answer = request(client).await;
-        self.answers.fetch_add(1, Ordering::Relaxed);
-        answer.map_err(|error| classify(error, path, effect))
+        let sent = (effect == Effect::Write).then(clock::now);
+        match request(client).await {
+            Ok(reply) => {
+                call.answered(size(&reply));
+                if let Some(sent) = sent {
+                    self.session.prove(sent);
+                }
+                Ok(reply)
+            }
+            Err(error) => {
+                let error = classify(error, path, effect);
+                if is_answer(&error) {
+                    call.answered(0);
+                }
+                Err(error)
+            }
+        }
     }
 
     /// The error of one operation in a request that was answered, and so is not in doubt.
     pub(crate) fn verdict(error: zk::Error, path: &NodePath) -> Error {
         classify(error, path, Effect::Read)
-    }
-
-    /// Passes a write that changes nothing through the quorum.
-    pub(crate) async fn prove(&self) -> Result<()> {
-        let sent = clock::now();
-        let path = NodePath::top().with_full(READABLE);
-        match self.commit(&[&Op { path, action: Action::Check(None) }]).await {
-            // A refusal is committed like any other write, after the session has been checked.
-            Ok(_) | Err(Error::NoAuth { .. } | Error::NoNode { .. }) => self.session.prove(sent),
-            Err(error) => return Err(error),
-        }
-        Ok(())
-    }
-
-    async fn touch(&self) -> Result<()> {
-        let sent = clock::now();
-        self.sync().await?;
-        self.session.touch(sent);
-        Ok(())
-    }
-
-    /// Sends batches and heartbeats, and resolves when a heartbeat fails. The crate's own state cannot be
-    /// trusted for that: it stays connected on pings and events alone.
-    pub(super) async fn serve(&self) {
-        let heartbeats = async {
-            loop {
-                sleep(self.session.tick()).await;
-                let answered = match self.session.heartbeat() {
-                    Some(Heartbeat::Prove) => self.patiently(self.prove()).await,
-                    Some(Heartbeat::Touch) => self.patiently(self.touch()).await,
-                    None => true,
-                };
-                if !answered {
-                    break;
-                }
-            }
-        };
-        tokio::select! {
-            biased;
-            () = self.batcher.run(self) => {}
-            () = heartbeats => {}
-        }
-    }
-
-    /// Whether `heartbeat` succeeds. It may take long, if the requests ahead of it are being answered.
-    pub(super) async fn patiently(&self, heartbeat: impl Future<Output = Result<()>>) -> bool {
-        let mut heartbeat = pin!(heartbeat);
-        loop {
-            let answers = self.answers.load(Ordering::Relaxed);
-            match timeout(self.session.timeout / 4, heartbeat.as_mut()).await {
-                None if self.answers.load(Ordering::Relaxed) != answers => {}
-                answer => return matches!(answer, Some(Ok(()))),
-            }
-        }
     }
 }
 

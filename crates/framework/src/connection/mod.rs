@@ -7,20 +7,25 @@ mod batch;
 mod contact;
 mod dial;
 mod fault;
+mod flow;
+mod heartbeat;
 mod lease;
 pub(crate) mod ledger;
 mod link;
 mod refusals;
 mod state;
 mod supervisor;
+mod unwatch;
 mod vitals;
 mod wire;
 mod writes;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Notify, mpsc, watch};
 
+use self::flow::Suspects;
+pub(crate) use self::flow::{Lane, Load, Route, first_blind_reads};
 pub use self::lease::Lease;
 pub(crate) use self::link::Link;
 pub(crate) use self::refusals::Refusals;
@@ -42,6 +47,7 @@ pub(crate) struct Connection {
     /// Rung when the link goes or closing begins. It takes less of each waiter's memory than `status` would.
     disruption: Notify,
     failure: OnceLock<Error>,
+    suspects: Arc<Mutex<Suspects>>,
 }
 
 struct Status {
@@ -61,6 +67,7 @@ impl Connection {
             status: watch::Sender::new(status),
             disruption: Notify::new(),
             failure: OnceLock::new(),
+            suspects: Arc::default(),
         });
         background::spawn(supervisor::run(connection.clone())).detach();
         connection

@@ -21,7 +21,7 @@ pub enum ConnectionState {
     Reconnected,
     /// The session is over, and its ephemeral nodes go with it. A new one is on its way.
     Lost,
-    /// The client was closed, or its credentials were refused. This is final.
+    /// The client was closed, its credentials were refused, or its task panicked. This is final.
     Closed,
 }
 

@@ -123,7 +123,7 @@ impl Line {
     fn new(connection: &Connection, session: &Arc<Vitals>, wire: Wire, client: zk::Client) -> Self {
         session.attach(wire.dialed);
         Self {
-            link: Arc::new(Link::new(client, session.clone(), connection.settings.clone())),
+            link: Arc::new(Link::new(connection, session.clone(), client, wire.wakes.clone())),
             wire: Some(wire),
         }
     }
@@ -149,9 +149,10 @@ async fn stay_connected(
             handshake = wire.handshake;
             let is_new = state.is_some();
             let serve = async {
-                // A server that we have moved to may lag, and a write that we sent through the last one
-                // may yet commit. Once a write of ours has passed through it, neither is so.
-                if is_new || link.patiently(link.prove()).await {
+                // A server that we have moved to may lag. Once a write of ours has passed through it, it shows
+                // all that has been applied so far. That settles no write that went unanswered: one left in a
+                // stalled server can still be applied until the session ends, which `ledger` allows for.
+                if is_new || link.prove_itself().await {
                     connection
                         .publish(state.take().unwrap_or(ConnectionState::Reconnected), Some(link.clone()));
                     link.serve().await;

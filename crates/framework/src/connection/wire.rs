@@ -8,9 +8,12 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::{Pin, pin};
-use std::task::Poll;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use futures_util::task::AtomicWaker;
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Level, enabled};
 
@@ -27,6 +30,7 @@ pub(super) struct Wire {
     /// When the handshake began, and how long it took.
     pub(super) dialed: Moment,
     pub(super) handshake: Duration,
+    pub(super) wakes: Arc<Wakes>,
     driver: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
     state: zk::StateWatcher,
 }
@@ -77,7 +81,13 @@ impl Wire {
                 return Err(Break::Dropped);
             }
         };
-        let mut wire = Self { dialed, handshake: Duration::ZERO, driver, state: client.state_watcher() };
+        let mut wire = Self {
+            dialed,
+            handshake: Duration::ZERO,
+            wakes: Arc::default(),
+            driver,
+            state: client.state_watcher(),
+        };
         if settings.credentials.as_ref().is_some_and(|ours| ours.scheme == AuthScheme::Sasl) {
             wire.check_identity(&client, host).await?;
         }
@@ -101,7 +111,10 @@ impl Wire {
 
     /// Moves requests and replies until the connection ends.
     pub(super) async fn run(&mut self) {
+        let counting = Waker::from(self.wakes.clone());
         poll_fn(|cx| {
+            self.wakes.task.register(cx.waker());
+            let cx = &mut Context::from_waker(&counting);
             if self.state.peek_state() == SessionState::SyncConnected
                 && self.driver.as_mut().is_some_and(|driver| driver.as_mut().poll(cx).is_ready())
             {
@@ -165,6 +178,26 @@ async fn diagnose(settings: &Settings, host: &Host) -> Result<(), Break> {
 
 fn rejected(host: &Host, cause: &str) -> Break {
     Break::Rejected(Error::AuthFailed { host: host.to_string(), cause: cause.into() })
+}
+
+/// Counts how often the crate's task is woken. That is the only sign it gives of a reply that has partly arrived.
+#[derive(Default)]
+pub(super) struct Wakes {
+    count: AtomicU64,
+    task: AtomicWaker,
+}
+
+impl Wakes {
+    pub(super) fn count(&self) -> u64 {
+        self.count.load(Ordering::Relaxed)
+    }
+}
+
+impl Wake for Wakes {
+    fn wake(self: Arc<Self>) {
+        self.count.fetch_add(1, Ordering::Relaxed);
+        self.task.wake();
+    }
 }
 
 #[derive(Default)]

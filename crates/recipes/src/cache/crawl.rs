@@ -5,10 +5,8 @@ use std::collections::BTreeMap;
 use super::mirror::{Mirror, pace};
 use crate::{Client, Error, Result, path};
 
-/// A batch aims at this many bytes of data, within these numbers of nodes.
-const BATCH_BYTES: usize = 4 << 20;
-const FIRST_BATCH_NODES: usize = 8;
-const MOST_BATCH_NODES: usize = 2000;
+/// How many nodes are asked for in one call, which sizes its own requests.
+const BATCH_NODES: usize = 10_000;
 /// Parents are listed together until they have this many children between them.
 const LISTING_NAMES: usize = 20_000;
 
@@ -41,15 +39,9 @@ impl<'a> Crawl<'a> {
     async fn run(mut self, paths: impl Iterator<Item = String>) -> Result<()> {
         self.add(paths).await;
         while let Some((_, mut level)) = self.by_depth.pop_first() {
-            let mut nodes = FIRST_BATCH_NODES;
-            while !level.is_empty() {
-                // A node's size is unknown until it is read. Batches that are drawn at random are alike,
-                // so each tells how large the next may be.
-                let mut batch: Vec<_> = (0..nodes.min(level.len()))
-                    .map(|_| level.swap_remove(fastrand::usize(..level.len())))
-                    .collect();
+            for batch in level.chunks_mut(BATCH_NODES) {
                 batch.sort_unstable();
-                nodes = next_batch_nodes(nodes, self.read(batch).await?);
+                self.read(batch).await?;
             }
         }
         Ok(())
@@ -63,15 +55,13 @@ impl<'a> Crawl<'a> {
         }
     }
 
-    /// Gives the number of bytes that `batch` had.
-    async fn read(&mut self, batch: Vec<String>) -> Result<usize> {
-        let results = self.reader.get_many(&batch).await?;
-        let (mut bytes, mut parents, mut names) = (0, Vec::new(), 0);
-        for (index, (path, result)) in batch.into_iter().zip(results).enumerate() {
+    /// Takes the paths out of `batch`, and reads them.
+    async fn read(&mut self, batch: &mut [String]) -> Result<()> {
+        let results = self.reader.get_many(batch).await?;
+        let (mut parents, mut names) = (Vec::new(), 0);
+        for (index, (path, result)) in batch.iter_mut().map(std::mem::take).zip(results).enumerate() {
             let found = self.visible(&path, result)?;
-            let (size, children) =
-                found.as_ref().map_or((0, 0), |(data, stat)| (data.len(), stat.num_children));
-            bytes += size;
+            let children = found.as_ref().map_or(0, |(_, stat)| stat.num_children);
             let parent = (children > 0).then(|| path.clone());
             let is_new = self.mirror.update(path, found).await;
             if let Some(parent) = parent.filter(|_| self.explores || is_new) {
@@ -84,8 +74,7 @@ impl<'a> Crawl<'a> {
             }
             pace(index).await;
         }
-        self.list(parents).await?;
-        Ok(bytes)
+        self.list(parents).await
     }
 
     async fn list(&mut self, parents: Vec<String>) -> Result<()> {
@@ -115,24 +104,5 @@ impl<'a> Crawl<'a> {
             }
             result => crate::nodes::existing(result),
         }
-    }
-}
-
-/// How many nodes to read next, given that `nodes` of them had `bytes`.
-fn next_batch_nodes(nodes: usize, bytes: usize) -> usize {
-    let fitting = BATCH_BYTES / (bytes / nodes).max(1);
-    fitting.min(4 * nodes).clamp(1, MOST_BATCH_NODES)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn batches_grow_slowly_and_shrink_at_once() {
-        assert_eq!(next_batch_nodes(8, 0), 32);
-        assert_eq!(next_batch_nodes(MOST_BATCH_NODES, 100_000), MOST_BATCH_NODES);
-        assert_eq!(next_batch_nodes(128, 128 << 20), 4);
-        assert_eq!(next_batch_nodes(1, 100 << 20), 1);
     }
 }

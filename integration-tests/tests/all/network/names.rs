@@ -62,7 +62,7 @@ impl Door {
     }
 
     fn handshakes(&self) -> usize {
-        self.proxy.requests().iter().filter(|request| request.op == Op::Connect).count()
+        super::count(&self.proxy, Op::Connect)
     }
 
     async fn three() -> [Self; 3] {

@@ -1,11 +1,14 @@
 //! Servers with limits and audits.
 
+use std::cell::Cell;
 use std::time::Duration;
 
+use futures::future::join_all;
 use zookeeper_client::Acls;
 use zookeeper_recipes::{Cache, ConnectionState, CreateMode, Error, GroupMember};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
 
+use super::count;
 use crate::loss::short_lived;
 use crate::support::stage::{mutex, take};
 use crate::support::{builder, soon};
@@ -50,4 +53,30 @@ async fn renewals_put_no_failure_in_the_audit_log_when_the_root_is_closed() {
     // The log does show this client's failures.
     client.without_namespace().create("/closed", b"", CreateMode::Persistent).await.unwrap_err();
     eventually("the failure is logged", async || failures() > before).await;
+}
+
+#[tokio::test]
+async fn a_heartbeat_that_an_overloaded_server_turns_away_does_not_drop_the_connection() {
+    let server = Server::builder()
+        .property("zookeeper.request_throttle_max_requests", 1)
+        .property("zookeeper.throttled_op_wait_time", 1)
+        .start()
+        .await;
+    let proxy = Proxy::start(server.address()).await;
+    let client =
+        builder(proxy.connect_string()).session_timeout(Duration::from_secs(8)).connect().await.unwrap();
+    let crowd = zookeeper_client::Client::connect(&server.connect_string()).await.unwrap();
+    let throttled = Cell::new(0);
+    let flood = async || {
+        loop {
+            let answer = crowd.check_stat("/").await;
+            throttled.set(throttled.get() + usize::from(answer == Err(zookeeper_client::Error::Throttled)));
+        }
+    };
+    tokio::select! {
+        _ = join_all((0..500).map(|_| flood())) => {}
+        () = eventually("heartbeats are sent", async || count(&proxy, Op::Sync) > 4) => {}
+    }
+    assert!(throttled.get() > 0);
+    assert_eq!((client.state(), count(&proxy, Op::Connect)), (ConnectionState::Connected, 1));
 }

@@ -7,8 +7,8 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::{Setup, Violation, grants};
 use super::events::{Event, Fault, Mode, Moment, Sighting, nanos};
+use super::{Setup, Violation, grants};
 
 pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
     let unwarned = Unwarned::new(setup, history);

@@ -15,8 +15,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub(super) use self::progress::unserved;
 use self::events::{Counter, Event, Moment, Recipe, Sighting};
+pub(super) use self::progress::unserved;
 
 /// Who takes part, and on what terms.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,8 +5,8 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::{Setup, Violation, sightings};
 use super::events::{Event, Moment, Recipe};
+use super::{Setup, Violation, sightings};
 
 pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
     let (mut starts, mut ends) = (Vec::new(), BTreeSet::new());
@@ -26,11 +26,7 @@ pub(super) fn check(setup: &Setup, history: &[Event]) -> Vec<Violation> {
 }
 
 /// Each process and recipe that had no new grant `during` a time.
-pub(crate) fn unserved(
-    setup: &Setup,
-    history: &[Event],
-    during: Range<Moment>,
-) -> Vec<(usize, Recipe)> {
+pub(crate) fn unserved(setup: &Setup, history: &[Event], during: Range<Moment>) -> Vec<(usize, Recipe)> {
     let served: BTreeSet<_> = sightings(history)
         .filter(|hold| during.contains(&hold.from))
         .map(|hold| (hold.process, hold.recipe))

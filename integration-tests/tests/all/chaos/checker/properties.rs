@@ -5,9 +5,9 @@ use proptest::prelude::*;
 use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed};
 
+use super::events::{Event, Mode, Sighting};
 use super::tests::{held, permits, stored, total, verdict};
 use super::{Violation, sightings};
-use super::events::{Event, Mode, Sighting};
 
 /// Holds of one read-write lock or one semaphore, right or wrong, in any order. No two times are equal.
 fn holds() -> impl Strategy<Value = Vec<Event>> {

@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use super::Violation::{self, *};
-use super::{Setup, check};
 use super::events::Mode::{self, Exclusive, Read};
 use super::events::{Counter, Event, Fault, Moment, Recipe, Sighting, Store};
+use super::{Setup, check};
 
 /// The tests' own events all come before this.
 const CALM: Moment = 1_000_000;

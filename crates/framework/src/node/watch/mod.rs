@@ -3,16 +3,19 @@
 //! A watch belongs to one connection. When that drops, the watch says so, and its owner reads again.
 //! No change is missed that way, and a reconnect costs the same however many watches there are.
 
+mod tree;
+
 use std::fmt;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
-use crate::background::{sleep, timeout};
-use crate::connection::Link;
+pub use self::tree::TreeWatch;
+use super::read::listing_size;
+use crate::connection::{Link, Load};
 use crate::path::NodePath;
 use crate::platform::zk;
-use crate::{Client, Error, Result, Stat};
+use crate::{Client, Result, Stat};
 
 /// What a watch saw.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,22 +55,19 @@ enum State {
     Fired(Event),
 }
 
-/// Every change at and below a node, until the connection drops. Events queue up until they are read.
-#[must_use]
-pub struct TreeWatch {
-    client: Client,
-    link: Arc<Link>,
-    path: NodePath,
-    watcher: Option<zk::PersistentWatcher>,
-}
-
 impl Client {
     /// As [`get`](Self::get), with a watch for the node's next write or its deletion.
     pub async fn get_and_watch(&self, path: &str) -> Result<(Vec<u8>, Stat, Watch)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
-            let (data, stat, watcher) =
-                link.read(path, |zk| async move { zk.get_and_watch_data(path.full()).await }).await?;
+            let (data, stat, watcher) = link
+                .fetch(
+                    path,
+                    Load::fetch(path),
+                    |(data, ..): &(Vec<u8>, _, _)| data.len(),
+                    |zk| async move { zk.get_and_watch_data(path.full()).await },
+                )
+                .await?;
             Ok((data, stat, Watch::new(link, path, watcher)))
         })
         .await
@@ -88,49 +88,17 @@ impl Client {
     pub async fn children_and_watch(&self, path: &str) -> Result<(Vec<String>, Watch)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
-            let (names, watcher) =
-                link.read(path, |zk| async move { zk.list_and_watch_children(path.full()).await }).await?;
+            let (names, watcher) = link
+                .fetch(
+                    path,
+                    Load::fetch(path),
+                    |(names, _): &(Vec<String>, _)| listing_size(names),
+                    |zk| async move { zk.list_and_watch_children(path.full()).await },
+                )
+                .await?;
             Ok((names, Watch::new(link, path, watcher)))
         })
         .await
-    }
-
-    /// Watches `path`, which need not exist, and all that is below it.
-    ///
-    /// A client's tree watches share a second session. A server before 3.9 keeps one data watch for each
-    /// path and connection, so a lock or another watch on the same path would silently end this one.
-    ///
-    /// # Errors
-    /// [`Error::TooManyConnections`] after the connection timeout, if only the first session gets through.
-    pub async fn watch_tree(&self, path: &str) -> Result<TreeWatch> {
-        let path = &self.resolve(path)?;
-        let client = &self.observer(path.local())?;
-        let request = |link: Arc<Link>| async move {
-            let mode = zk::AddWatchMode::PersistentRecursive;
-            let watcher = link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
-            Ok(TreeWatch { client: client.clone(), link, path: path.clone(), watcher: Some(watcher) })
-        };
-        // Under a short retry policy the first attempt would fail before the cause is known.
-        if self.shuts_out(client).await {
-            return Err(Error::TooManyConnections { path: path.local().into() });
-        }
-        client.read(path, request).await
-    }
-
-    /// Whether `observer` gets no connection in the time allowed, while one of ours works throughout. A server
-    /// at its `maxClientCnxns` just closes new connections, so there is no other sign of that.
-    async fn shuts_out(&self, observer: &Self) -> bool {
-        let limit = self.connection().settings.connection_timeout;
-        let waits = async {
-            let Ok(ours) = self.connection().next_link(None, "/").await else { return false };
-            sleep(limit).await;
-            ours.sync().await.is_ok()
-        };
-        tokio::select! {
-            biased;
-            _ = observer.connected() => false,
-            is_shut_out = timeout(2 * limit, waits) => is_shut_out == Some(true),
-        }
     }
 }
 
@@ -164,23 +132,12 @@ impl Future for Watch {
     }
 }
 
-impl TreeWatch {
-    /// The next event, never `ChildrenChanged`. After `Interrupted` there is nothing else. It is cancel safe.
-    pub async fn next(&mut self) -> Event {
-        let Some(watcher) = &mut self.watcher else { return interrupted(&self.path) };
-        let event = {
-            let mut changed = pin!(watcher.changed());
-            std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx)).await
-        };
-        if event.kind == EventKind::Interrupted {
-            self.watcher = None;
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let nothing = State::Fired(Event { kind: EventKind::Interrupted, path: String::new() });
+        if let State::Armed(watcher) = std::mem::replace(&mut self.state, nothing) {
+            self.link.unwatcher.discard(watcher);
         }
-        event
-    }
-
-    /// The client whose reads are never older than this watch's events. Set no watches through it.
-    pub fn reader(&self) -> &Client {
-        &self.client
     }
 }
 
@@ -212,11 +169,5 @@ fn interrupted(path: &NodePath) -> Event {
 impl fmt::Debug for Watch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Watch").field(&self.path.local()).finish()
-    }
-}
-
-impl fmt::Debug for TreeWatch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("TreeWatch").field(&self.path.local()).finish()
     }
 }

@@ -1,0 +1,87 @@
+//! Being told of every change in a subtree, on a second session.
+
+use std::fmt;
+use std::pin::pin;
+use std::sync::Arc;
+
+use super::{Event, EventKind, interrupted, poll_event};
+use crate::background::{sleep, timeout};
+use crate::connection::Link;
+use crate::path::NodePath;
+use crate::platform::zk;
+use crate::{Client, Error, Result};
+
+/// Every change at and below a node, until the connection drops. Events queue up until they are read.
+#[must_use]
+pub struct TreeWatch {
+    client: Client,
+    link: Arc<Link>,
+    path: NodePath,
+    watcher: Option<zk::PersistentWatcher>,
+}
+
+impl Client {
+    /// Watches `path`, which need not exist, and all that is below it.
+    ///
+    /// A client's tree watches share a second session. A server before 3.9 keeps one data watch for each
+    /// path and connection, so a lock or another watch on the same path would silently end this one.
+    ///
+    /// # Errors
+    /// [`Error::TooManyConnections`] after the connection timeout, if only the first session gets through.
+    pub async fn watch_tree(&self, path: &str) -> Result<TreeWatch> {
+        let path = &self.resolve(path)?;
+        let client = &self.observer(path.local())?;
+        let request = |link: Arc<Link>| async move {
+            let mode = zk::AddWatchMode::PersistentRecursive;
+            let watcher = link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
+            Ok(TreeWatch { client: client.clone(), link, path: path.clone(), watcher: Some(watcher) })
+        };
+        // Under a short retry policy the first attempt would fail before the cause is known.
+        if self.shuts_out(client).await {
+            return Err(Error::TooManyConnections { path: path.local().into() });
+        }
+        client.read(path, request).await
+    }
+
+    /// Whether `observer` gets no connection in the time allowed, while one of ours works throughout. A server
+    /// at its `maxClientCnxns` just closes new connections, so there is no other sign of that.
+    async fn shuts_out(&self, observer: &Self) -> bool {
+        let limit = self.connection().settings.connection_timeout;
+        let waits = async {
+            let Ok(ours) = self.connection().next_link(None, "/").await else { return false };
+            sleep(limit).await;
+            ours.sync().await.is_ok()
+        };
+        tokio::select! {
+            biased;
+            _ = observer.connected() => false,
+            is_shut_out = timeout(2 * limit, waits) => is_shut_out == Some(true),
+        }
+    }
+}
+
+impl TreeWatch {
+    /// The next event, never `ChildrenChanged`. After `Interrupted` there is nothing else. It is cancel safe.
+    pub async fn next(&mut self) -> Event {
+        let Some(watcher) = &mut self.watcher else { return interrupted(&self.path) };
+        let event = {
+            let mut changed = pin!(watcher.changed());
+            std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx)).await
+        };
+        if event.kind == EventKind::Interrupted {
+            self.watcher = None;
+        }
+        event
+    }
+
+    /// The client whose reads are never older than this watch's events. Set no watches through it.
+    pub fn reader(&self) -> &Client {
+        &self.client
+    }
+}
+
+impl fmt::Debug for TreeWatch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TreeWatch").field(&self.path.local()).finish()
+    }
+}

@@ -1,0 +1,53 @@
+//! Requests that end their connection each time that they are sent.
+
+use std::time::Duration;
+
+use zookeeper_recipes::{Cache, CreateMode, Error, RetryPolicy};
+use zookeeper_testkit::{Op, Proxy, Request, Server, Trap};
+
+use super::count;
+use crate::support::stage::{LOCK, cycle, mutex, mutex_at, take};
+use crate::support::{World, builder, soon};
+
+/// Resets the connection at each of the next twenty requests that are `fatal`.
+fn arm(proxy: &Proxy, fatal: fn(&Request) -> bool) -> Vec<Trap> {
+    (0..20).map(|_| proxy.lose_request(fatal)).collect()
+}
+
+fn assert_explains<T>(result: Result<T, Error>, cause: &str) {
+    let message = result.err().expect("it succeeded").to_string();
+    assert!(message.contains("the connection ended each of") && message.contains(cause), "{message}");
+}
+
+#[tokio::test]
+async fn a_cache_whose_read_always_ends_the_connection_says_so() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let _traps = arm(&proxy, |request| request.has(Op::MultiRead));
+    let cache = Cache::of_tree(&client, "/tree").unwrap();
+    assert_explains(soon(cache.loaded()).await, "this request");
+}
+
+#[tokio::test]
+async fn no_run_of_outages_makes_a_release_give_up() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let guard = take(&mutex(&client)).await;
+    let traps = arm(&proxy, |request| request.has(Op::Delete));
+    drop(guard);
+    world.await_nodes(LOCK, 0).await;
+    assert!(traps.iter().all(Trap::has_sprung));
+    assert_eq!(proxy.session_ids().len(), 1);
+}
+
+#[tokio::test]
+async fn outages_do_not_add_up_against_a_request_that_is_answered_in_between() {
+    let world = World::new().await;
+    let path = &super::fill(&world.witness, 1, 0).await[0];
+    let (client, proxy) = world.proxied().await;
+    for version in 0..6 {
+        let trap = proxy.lose_request(|request| request.has(Op::SetData));
+        soon(client.set_if(path, &[0; 5000], version)).await.unwrap();
+        assert!(trap.has_sprung());
+    }
+}
