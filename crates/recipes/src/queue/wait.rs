@@ -22,6 +22,10 @@ impl Ticket {
     pub(super) async fn wait(&mut self, rule: Rule, patient: bool) -> Result<Waited> {
         let node = self.node.clone();
         let (session, directory) = (node.session(), path::split(node.path()).0);
+        if matches!(&rule, Rule::AtMost { ours, .. } if ours.len() > 1) {
+            // Being first says nothing of our other leases. Only a listing does.
+            (self.progress, self.is_first) = (Progress::New, false);
+        }
         let mut lookout = Lookout::default();
         while matches!(self.progress, Progress::New | Progress::Waiting) {
             let is_full = matches!(rule, Rule::AtMost { .. }) && self.progress == Progress::Waiting;
@@ -65,6 +69,7 @@ impl Ticket {
             }
             watched?;
             let is_gone = tokio::select! {
+                biased;
                 is_gone = lookout.gone(if is_next { &ahead } else { &ahead[..1] }) => is_gone,
                 () = self.touched() => false,
             };
