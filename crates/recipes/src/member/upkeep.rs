@@ -69,7 +69,7 @@ impl Upkeep {
         let failure = tokio::select! {
             biased;
             () = async { while handle.changed().await.is_ok() {} } => None,
-            Err(error) = self.keep(&client, &path) => Some(error),
+            Ok(Err(error)) | Err(error) = background::catch_panic(self.keep(&client, &path)) => Some(error),
         };
         let _cleanup = background::Cleanup::begin();
         if let Some(error) = &failure {

@@ -45,7 +45,8 @@ impl DistributedAtomicLong {
     ///
     /// # Errors
     /// [`Error::OutcomeUnknown`] if the reply was lost and the write that the node has had since may be
-    /// this one. After any other error, such as [`Error::Overflow`], [`Error::InvalidData`] or
+    /// this one. [`Error::Panicked`] leaves that open too. After any other error, such as
+    /// [`Error::Overflow`], [`Error::InvalidData`] or
     /// [`Error::ConnectionLoss`], nothing was added.
     ///
     /// # Cancel safety

@@ -1,12 +1,13 @@
 //! Makes one write of all the changes to a counter that wait in this process.
 
-use std::sync::LazyLock;
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use dashmap::DashMap;
-use dashmap::mapref::entry::Entry;
 use tokio::sync::oneshot;
-use zookeeper_framework::background::{self, sleep};
+use zookeeper_framework::background::{self, catch_panic, sleep};
+use zookeeper_framework::session::Extension;
 
 use super::change::{AtomicChange, Step};
 use super::number_bytes;
@@ -18,8 +19,11 @@ use crate::{Client, Error, Result};
 const FIRST_PAUSE: Duration = Duration::from_micros(250);
 const LONGEST_PAUSE: Duration = Duration::from_millis(8);
 
-/// The calls that wait, by client and full path. A counter has an entry for as long as it has a task.
-static WAITING: LazyLock<DashMap<(u64, String), Vec<Call>>> = LazyLock::new(DashMap::new);
+/// A client's calls that wait, by full path. A counter has an entry for as long as it has a task.
+#[derive(Default)]
+struct Waiting(Mutex<HashMap<String, Vec<Call>>>);
+
+impl Extension for Waiting {}
 
 struct Call {
     step: Step,
@@ -31,13 +35,12 @@ struct Call {
 pub(super) struct Counter {
     pub(super) client: Client,
     pub(super) path: String,
-    key: (u64, String),
+    full_path: String,
 }
 
 impl Counter {
     pub(super) fn new(client: &Client, path: &str) -> Result<Self> {
-        let key = (client.id(), client.full_path(path)?);
-        Ok(Self { client: client.clone(), path: path.into(), key })
+        Ok(Self { client: client.clone(), path: path.into(), full_path: client.full_path(path)? })
     }
 
     /// The value and the node's state, from a server that has caught up with the others.
@@ -63,13 +66,20 @@ impl Counter {
     pub(super) async fn submit(&self, step: Step) -> Result<AtomicChange> {
         let (reply, answer) = oneshot::channel();
         let call = Call { step, reply };
-        match WAITING.entry(self.key.clone()) {
-            Entry::Occupied(mut calls) => calls.get_mut().push(call),
+        let waiting = self.client.extension::<Waiting>();
+        let has_task = match waiting.0.lock().unwrap().entry(self.full_path.clone()) {
+            Entry::Occupied(calls) => {
+                calls.into_mut().push(call);
+                true
+            }
             Entry::Vacant(place) => {
                 place.insert(vec![call]);
-                // The callers own the task between them: it ends when none of them is left.
-                background::spawn(self.clone().serve()).detach();
+                false
             }
+        };
+        if !has_task {
+            // The callers own the task between them: it ends when none of them is left.
+            background::spawn(self.clone().serve()).detach();
         }
         answer.await.unwrap_or_else(|_| Err(Error::Closed { path: self.path.clone() }))
     }
@@ -80,12 +90,12 @@ impl Counter {
         loop {
             self.gather(&mut batch);
             if batch.is_empty() {
-                if WAITING.remove_if(&self.key, |_, calls| calls.is_empty()).is_some() {
+                if self.retire() {
                     return;
                 }
                 continue;
             }
-            match self.attempt(&mut batch).await.transpose() {
+            match catch_panic(self.attempt(&mut batch)).await.and_then(|before| before).transpose() {
                 Some(before) => {
                     self.answer(std::mem::take(&mut batch), before);
                     longest_pause = FIRST_PAUSE;
@@ -98,10 +108,17 @@ impl Counter {
         }
     }
 
+    /// Removes the counter's entry, unless a call has just come.
+    fn retire(&self) -> bool {
+        let waiting = self.client.extension::<Waiting>();
+        let mut waiting = waiting.0.lock().unwrap();
+        waiting.get(&self.full_path).is_some_and(Vec::is_empty) && waiting.remove(&self.full_path).is_some()
+    }
+
     /// Adds the calls that have come, and takes out those that were cancelled.
     fn gather(&self, batch: &mut Vec<Call>) {
-        if let Some(mut calls) = WAITING.get_mut(&self.key) {
-            batch.append(&mut calls);
+        if let Some(calls) = self.client.extension::<Waiting>().0.lock().unwrap().get_mut(&self.full_path) {
+            batch.append(calls);
         }
         batch.retain(|call| !call.reply.is_closed());
     }

@@ -3,3 +3,4 @@
 mod budget;
 mod directories;
 mod full_session;
+mod panics;
