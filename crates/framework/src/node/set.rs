@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::attempt::Unanswered;
-use crate::connection::Link;
+use crate::connection::{Link, Load};
+use crate::platform::zk;
 use crate::{Client, Error, Result, Stat};
 
 impl Client {
@@ -36,7 +37,8 @@ impl Client {
 
     async fn set_at(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<Stat> {
         let path = &self.resolve(path)?;
-        self.connection().settings.check_size(path, path.full().len() + data.len())?;
+        let size = path.full().len() + data.len();
+        self.connection().settings.check_size(path, size)?;
         // To the server, version -1 means any version.
         let unanswered = if version.is_some_and(|version| version != -1) {
             Unanswered::Resolve
@@ -44,7 +46,8 @@ impl Client {
             Unanswered::Report
         };
         let request = |link: Arc<Link>, in_doubt| async move {
-            match link.write(path, |zk| async move { zk.set_data(path.full(), data, version).await }).await {
+            let set = |zk: Arc<zk::Client>| async move { zk.set_data(path.full(), data, version).await };
+            match link.write_load(path, Load::Store(size), set).await {
                 // Both attempts name the same version, so at most one is applied, however late the first comes.
                 Err(Error::BadVersion { .. } | Error::NoNode { .. } | Error::NoAuth { .. }) if in_doubt => {
                     Ok(None)

@@ -5,8 +5,8 @@ mod audit;
 
 use std::sync::Arc;
 
-use super::Link;
 use super::ledger::Creates;
+use super::{Link, Load};
 use crate::node::{Action, Op, Outcome};
 use crate::path::NodePath;
 use crate::platform::zk::{self, MultiWriteResult};
@@ -25,14 +25,15 @@ impl Link {
         mode: CreateMode,
     ) -> Result<(NodePath, zk::Stat)> {
         let acl = self.settings.acl.choose(path)?;
-        self.settings.check_size(path, path.full().len() + data.len() + extra_bytes(&acl))?;
+        let size = path.full().len() + data.len() + extra_bytes(&acl);
+        self.settings.check_size(path, size)?;
         let options = &mode.options(zk::Acls::new(&acl));
         let creates = self.charge([(path, mode)].into_iter()).await?;
         let request = |zk: Arc<zk::Client>| {
             creates.sent_on(|| Arc::downgrade(&zk) as _);
             async move { zk.create(path.full(), data, options).await }
         };
-        let (stat, number) = match self.write(path, request).await {
+        let (stat, number) = match self.write_load(path, Load::Store(size), request).await {
             Ok(created) => created,
             Err(error) => return Err(refused(creates, error)),
         };
@@ -59,7 +60,7 @@ impl Link {
         let (ledger, sent) = (&self.session.ledger, self.session.ledger.mark());
         let mut failed = None;
         let failure = &mut failed;
-        let commit = self.write(&first.path, |zk| {
+        let commit = self.write_load(&first.path, load(ops), |zk| {
             creates.sent_on(|| Arc::downgrade(&zk) as _);
             async move {
                 assemble(&zk, ops, acls)?.commit().await.map_err(|error| {
@@ -129,6 +130,12 @@ impl Link {
         };
         ops.iter().map(choose).collect()
     }
+}
+
+fn load(ops: &[&Op]) -> Load {
+    let size = ops.iter().map(|op| op.size()).sum();
+    let stores = ops.iter().any(|op| matches!(op.action, Action::Create(..) | Action::Set(..)));
+    if stores { Load::Store(size) } else { Load::Plain(size) }
 }
 
 fn assemble<'a>(
