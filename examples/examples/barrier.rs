@@ -18,8 +18,9 @@ async fn main() -> Result<()> {
         Ok(())
     });
     let migrate = async {
-        let passed = migration.wait_timeout(Duration::from_millis(100)).await?;
-        println!("a replica in a hurry got through: {passed}");
+        if let Err(error) = migration.wait_timeout(Duration::from_millis(100)).await {
+            println!("a replica in a hurry gives up: {error}");
+        }
         println!("the migration has finished");
         migration.remove().await
     };

@@ -52,14 +52,16 @@ async fn play(part: &str, hosts: &str, file: &Path) -> Result<()> {
 }
 
 async fn increment_under(mutex: &InterProcessMutex, file: &Path) -> Result<()> {
+    let mut mutex = mutex.clone();
     mutex.acquire().await?;
     let count = read(file).await?;
-    save(mutex, file, count + 1).await?;
+    save(&mutex, file, count + 1).await?;
     Ok(mutex.release().await?)
 }
 
 /// Takes the lock for itself, and so re-enters the one that its caller holds.
 async fn save(mutex: &InterProcessMutex, file: &Path, count: usize) -> Result<()> {
+    let mut mutex = mutex.clone();
     mutex.acquire().await?;
     ensure!(mutex.hold_count() == 2, "the nested acquire did not re-enter");
     write(file, count)?;

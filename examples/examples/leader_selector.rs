@@ -18,8 +18,10 @@ async fn main() -> Result<()> {
 async fn replica(id: &str, compacted: &AtomicUsize) -> Result<()> {
     let client = Client::builder(examples::zookeeper().await).connect().await?;
     let selector = LeaderSelector::new(&client, "/leaders/compactor", id)?;
+    let mut terms = 0;
     selector
-        .lead_repeatedly(|term| async move {
+        .lead_repeatedly(async |term| {
+            terms += 1;
             let segment = compacted.load(Ordering::SeqCst);
             if segment == SEGMENTS {
                 return ControlFlow::Break(());
@@ -30,6 +32,7 @@ async fn replica(id: &str, compacted: &AtomicUsize) -> Result<()> {
             ControlFlow::Continue(())
         })
         .await?;
+    println!("{id} has led {terms} times");
     client.close().await;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Namespaced locks: two applications use the same path on one ZooKeeper, and never meet.
 
 use anyhow::{Result, ensure};
-use zookeeper_recipes::{Client, InterProcessMutex};
+use zookeeper_recipes::{Client, Error, InterProcessMutex};
 
 const LOCK: &str = "/locks/nightly";
 
@@ -18,7 +18,10 @@ async fn main() -> Result<()> {
     println!("the shop holds {LOCK}, which the server calls {}", shop.full_path(LOCK)?);
 
     for (name, client, is_free) in [("its replica", &replica, false), ("billing", &billing, true)] {
-        let got_in = InterProcessMutex::new(client, LOCK)?.try_lock().await?.is_some();
+        let got_in = match InterProcessMutex::new(client, LOCK)?.try_with_lock(async |_| ()).await {
+            Err(Error::Busy { .. }) => false,
+            result => result.map(|()| true)?,
+        };
         println!("{name} tries {}, and gets in: {got_in}", client.full_path(LOCK)?);
         ensure!(got_in == is_free);
     }

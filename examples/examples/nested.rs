@@ -5,16 +5,18 @@ use zookeeper_recipes::{Client, InterProcessMutex, Result};
 #[tokio::main]
 async fn main() -> Result<()> {
     let client = Client::builder(examples::zookeeper().await).connect().await?;
-    let stock = InterProcessMutex::new(&client, "/locks/stock")?;
+    let mut stock = InterProcessMutex::new(&client, "/locks/stock")?;
 
     stock.acquire().await?;
     println!("the order holds the lock {} time", stock.hold_count());
     reserve(&stock).await?;
 
-    let other = stock.clone();
-    let got_in =
-        tokio::spawn(async move { other.try_acquire().await }).await.expect("the task does not panic")?;
-    println!("another task got in: {got_in}");
+    let mut other = stock.clone();
+    if let Err(error) =
+        tokio::spawn(async move { other.try_acquire().await }).await.expect("it does not panic")
+    {
+        println!("another task stays out: {error}");
+    }
 
     stock.release().await?;
     println!("still held in this process: {}", stock.is_acquired_in_this_process());
@@ -24,6 +26,8 @@ async fn main() -> Result<()> {
 
 /// Safe to call with or without the lock.
 async fn reserve(stock: &InterProcessMutex) -> Result<()> {
+    // A handle of this call's own. Whichever way the call ends, dropping it undoes the `acquire`.
+    let mut stock = stock.clone();
     stock.acquire().await?;
     println!("the helper holds it {} times, and asked no server", stock.hold_count());
     stock.release().await

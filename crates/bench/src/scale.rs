@@ -1,13 +1,16 @@
 //! What many waiters and many paths cost this library, in memory and in nodes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
+use futures::FutureExt;
 use futures::future::try_join_all;
+use tokio::sync::Barrier;
 use tokio::time::sleep;
-use zookeeper_recipes::{Client, InterProcessMutex};
+use zookeeper_recipes::{Client, InterProcessMutex, InterProcessReadWriteLock};
 
 use crate::cluster::Cluster;
 use crate::heap::Meter;
@@ -22,13 +25,13 @@ const TIDY_PATIENCE: Duration = Duration::from_secs(20);
 pub(crate) async fn waiters(cluster: &Cluster, most: usize) -> Result<()> {
     let header =
         ["Waiters", "Taken with", "Their nodes", "Heap for each, with its task", "Time for each to pass"];
-    let pair = |mutex: InterProcessMutex, room: Room| async move {
+    let pair = |mut mutex: InterProcessMutex, room: Room| async move {
         mutex.acquire().await?;
         room.visit()?;
         Ok(mutex.release().await?)
     };
-    let timed = |mutex: InterProcessMutex, room: Room| async move {
-        ensure!(mutex.acquire_timeout(Duration::from_secs(3600)).await?, "timed out");
+    let timed = |mut mutex: InterProcessMutex, room: Room| async move {
+        mutex.acquire_timeout(Duration::from_secs(3600)).await?;
         room.visit()?;
         Ok(mutex.release().await?)
     };
@@ -48,7 +51,30 @@ pub(crate) async fn waiters(cluster: &Cluster, most: usize) -> Result<()> {
         wait(cluster, most, "with_lock", scoped).await?,
     ];
     report::print_table("Many tasks waiting on one lock", &header, &rows);
+
+    let rows = [read(cluster, most / 20).await?, read(cluster, most / 2).await?];
+    report::print_table(
+        "Many tasks holding one read lock",
+        &["Readers", "Time for each to enter and leave"],
+        &rows,
+    );
     Ok(())
+}
+
+async fn read(cluster: &Cluster, readers: usize) -> Result<Vec<String>> {
+    let client = connect(cluster).await?;
+    let lock = InterProcessReadWriteLock::new(&client, &format!("{}/0", cluster.directory(0).await?))?;
+    let (all_in, start) = (Arc::new(Barrier::new(readers)), Instant::now());
+    let tasks = (0..readers).map(|_| {
+        let (read, all_in) = (lock.read_lock().clone(), all_in.clone());
+        tokio::spawn(async move { read.with_lock(|_| all_in.wait()).await })
+    });
+    for task in tasks.collect::<Vec<_>>() {
+        task.await??;
+    }
+    let time = start.elapsed().as_nanos() as f64;
+    client.close().await;
+    Ok(vec![units::count(readers as f64), units::nanos(time / readers as f64)])
 }
 
 /// Prints the table of distinct paths that are locked and released, for `most` of them and for a tenth.
@@ -84,7 +110,8 @@ async fn wait<F: Future<Output = Result<()>> + Send + 'static>(
 ) -> Result<Vec<String>> {
     let path = format!("{}/0", cluster.directory(0).await?);
     let (rival, client) = (connect(cluster).await?, connect(cluster).await?);
-    let (blocker, mutex) = (InterProcessMutex::new(&rival, &path)?, InterProcessMutex::new(&client, &path)?);
+    let (mut blocker, mutex) =
+        (InterProcessMutex::new(&rival, &path)?, InterProcessMutex::new(&client, &path)?);
     blocker.acquire().await?;
     let room = Room(Arc::new(AtomicBool::new(true)));
     let mut tasks = Vec::with_capacity(waiters);
@@ -92,15 +119,16 @@ async fn wait<F: Future<Output = Result<()>> + Send + 'static>(
     // What earlier runs free late would count in this one's favour.
     sleep(SETTLE).await;
     let meter = Meter::start();
+    let asking = Arc::new(AtomicUsize::new(0));
     for _ in 0..waiters {
-        tasks.push(tokio::spawn(cycle(mutex.clone(), room.clone())));
+        // A task counts itself in the poll in which it asks.
+        let (asking, cycle) = (asking.clone(), cycle(mutex.clone(), room.clone()));
+        let count = futures::future::lazy(move |_| asking.fetch_add(1, SeqCst));
+        tasks.push(tokio::spawn(futures::future::join(cycle, count).map(|(result, _)| result)));
     }
-    // The runtime starts its tasks in about the order that they were spawned.
-    tokio::spawn(async {}).await?;
-    while cluster.children(&path).await? < 2 {
+    while asking.load(SeqCst) < waiters || cluster.children(&path).await? < 2 {
         sleep(POLL).await;
     }
-    sleep(POLL * 5).await;
     let heap = meter.growth();
     drop(meter);
     let nodes = cluster.children(&path).await? - 1;
@@ -132,7 +160,7 @@ async fn visit(cluster: &Cluster, paths: usize) -> Result<Vec<String>> {
         let (client, directory) = (client.clone(), directory.clone());
         tokio::spawn(async move {
             for number in (first..paths).step_by(PATH_TASKS) {
-                let mutex = InterProcessMutex::new(&client, &format!("{directory}/{number}"))?;
+                let mut mutex = InterProcessMutex::new(&client, &format!("{directory}/{number}"))?;
                 mutex.acquire().await?;
                 mutex.release().await?;
             }

@@ -88,15 +88,18 @@ impl Run {
         started: Instant,
     ) -> Result<Option<(LockGuard<'a>, Duration)>, Error> {
         let guard = match self.patience().map(|limit| limit.saturating_sub(started.elapsed())) {
-            None => Some(lock.lock().await?),
-            Some(Duration::ZERO) => lock.try_lock().await?,
-            Some(left) => match lock.lock_timeout(left).await? {
+            None => lock.lock().await,
+            Some(Duration::ZERO) => lock.try_lock().await,
+            Some(left) => match lock.lock_timeout(left).await {
                 // Running out of time does not show that the lock is busy. Only a server's answer does.
-                None => lock.try_lock().await?,
+                Err(Error::Timeout { .. }) => lock.try_lock().await,
                 guard => guard,
             },
         };
-        let Some(guard) = guard else { return Ok(None) };
+        let guard = match guard {
+            Err(Error::Busy { .. }) => return Ok(None),
+            guard => guard?,
+        };
         loop {
             if let Some(session_timeout) = client.session_timeout() {
                 return Ok(Some((guard, session_timeout)));

@@ -4,99 +4,111 @@ use std::fmt;
 use std::future::poll_fn;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::SeqCst;
 use std::task::Poll;
 
 use futures_util::future::select_all;
 use smallvec::SmallVec;
-use zookeeper_framework::background::Signal;
 
-use crate::local::Terms;
-use crate::observe::Stopwatch;
-use crate::queue::Claim;
-use crate::{Error, FencingToken, Outcome, Result, Transaction};
+use crate::local::{Grant, Spec};
+use crate::{Client, Error, FencingToken, LossCause, Outcome, Result, Transaction};
 
 /// Evidence of a held lock. Clones are cheap, and none of them keeps the lock held.
 #[derive(Clone)]
-pub struct Hold(pub(crate) SmallVec<[Arc<Grant>; 1]>);
+pub struct Hold(SmallVec<[Member; 1]>);
 
-/// One outermost acquisition of one lock.
-pub(crate) struct Grant {
-    pub(crate) claim: Arc<Claim>,
-    pub(crate) terms: Arc<Terms>,
-    pub(crate) token: FencingToken,
-    pub(crate) stopwatch: Stopwatch,
-    released: Signal,
-    /// Guarded writes that may yet reach the server.
-    writes: AtomicUsize,
+/// One of a hold's locks, as the handle that took it sees it.
+#[derive(Clone)]
+struct Member {
+    grant: Arc<Grant>,
+    spec: Arc<Spec>,
 }
 
 impl Hold {
     /// This grant's token. Re-entry keeps it. For a multi-lock it is the first of [`tokens`](Self::tokens).
     pub fn token(&self) -> FencingToken {
-        self.0[0].token
+        self.0[0].grant.token
     }
 
     /// Each lock's path and token, in the order they were taken. Only a multi-lock has several.
+    /// If they are of different namespaces, each path begins with its namespace.
     pub fn tokens(&self) -> impl Iterator<Item = (&str, FencingToken)> {
-        self.0.iter().map(|grant| (grant.terms.path.as_str(), grant.token))
+        self.0.iter().map(|Member { grant, spec }| (spec.path.as_str(), grant.token))
     }
 
     /// Whether the lock is neither released nor lost. It reads a clock, and does no I/O.
     pub fn is_held(&self) -> bool {
-        self.0.iter().all(|grant| grant.is_held())
+        self.grants().all(Grant::is_held)
     }
 
     /// Resolves once the lock can no longer be trusted, because it was lost or released.
     ///
     /// A holder that is cut off learns so at least a fifth of the session timeout before anyone else
-    /// can be granted the lock.
+    /// can be granted the lock. This rests on the clock alone, and [`check`](Self::check) gives the cause.
     pub async fn lost(&self) {
         self.any(Grant::ended).await;
     }
 
     /// Resolves once someone has asked us to let go, with [`revoke`](crate::revoke) or Curator's
-    /// `Revoker`. The lock stays held until it is released.
+    /// `Revoker`, or by closing the client. The lock stays held until it is released.
     pub async fn revoked(&self) {
         self.any(|grant| grant.claim.revoked.raised()).await;
     }
 
+    /// Fails with [`Error::LockLost`], which has the cause, unless the lock [is held](Self::is_held).
+    #[inline]
+    pub fn check(&self) -> Result<()> {
+        self.0.iter().try_for_each(|Member { grant, spec }| grant.check(&spec.path))
+    }
+
     /// Commits a transaction only if the lock is still held when the server applies it. Paths are in the
-    /// namespace of the client that the lock was made with.
+    /// namespace of the handle that this hold was taken through.
     ///
     /// # Errors
-    /// [`Error::LockLost`] if the lock was lost or released, and then nothing is written. Otherwise as
-    /// [`Client::commit`](crate::Client::commit).
+    /// [`Error::LockLost`] if the lock was lost or released, and then nothing is written.
+    /// [`Error::InvalidSetting`] for a multi-lock across namespaces, which needs [`commit_in`](Self::commit_in).
+    /// Otherwise as [`Client::commit`].
     ///
     /// # Cancel safety
     /// The transaction may still commit, but never after another holder has been granted the lock.
     pub async fn commit(&self, transaction: Transaction) -> Result<Vec<Outcome>> {
-        // Counted before the check, so that a release either fails the check or sees the count.
-        for grant in &self.0 {
-            grant.writes.fetch_add(1, SeqCst);
+        let spec = &self.0[0].spec;
+        if spec.spans_namespaces {
+            let reason =
+                format!("the locks {self:?} are of different namespaces, so choose one with `commit_in`");
+            return Err(Error::InvalidSetting { setting: "transaction", reason });
         }
-        let result = self.commit_counted(transaction).await;
+        self.commit_in(&spec.client, transaction).await
+    }
+
+    /// As [`commit`](Self::commit), with paths in the namespace of `view`.
+    pub async fn commit_in(&self, view: &Client, transaction: Transaction) -> Result<Vec<Outcome>> {
+        self.grants().for_each(Grant::begin_write);
+        let result = self.commit_while_held(view, transaction).await;
         if !matches!(result, Err(Error::OutcomeUnknown { .. })) {
-            for grant in &self.0 {
-                grant.writes.fetch_sub(1, SeqCst);
-            }
+            self.grants().for_each(Grant::end_write);
         }
         result
     }
 
-    async fn commit_counted(&self, transaction: Transaction) -> Result<Vec<Outcome>> {
+    async fn commit_while_held(&self, view: &Client, transaction: Transaction) -> Result<Vec<Outcome>> {
         self.check()?;
-        let first = &self.0[0];
-        let nodes: Vec<_> = self.0.iter().flat_map(|grant| &grant.claim.nodes).map(Arc::as_ref).collect();
-        let outcomes = first.terms.client.commit_while(&nodes, transaction).await?;
-        outcomes.ok_or_else(|| {
-            self.check().err().unwrap_or_else(|| first.lost_error(crate::LossCause::NodeDeleted))
-        })
+        let nodes: Vec<_> = self.grants().flat_map(|grant| &grant.claim.nodes).map(Arc::as_ref).collect();
+        if let Some(outcomes) = view.commit_while(&nodes, transaction).await? {
+            return Ok(outcomes);
+        }
+        self.check()?;
+        Err(Error::LockLost { path: self.0[0].spec.path.clone(), cause: LossCause::NodeDeleted })
     }
 
-    pub(crate) fn check(&self) -> Result<()> {
-        self.0.iter().try_for_each(|grant| grant.check())
+    /// A hold of no lock. It must get one before a user sees it.
+    #[inline]
+    pub(crate) fn empty() -> Self {
+        Self(SmallVec::new())
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, grant: Arc<Grant>, spec: Arc<Spec>) {
+        self.0.push(Member { grant, spec });
     }
 
     /// Runs `body` for as long as the lock is held.
@@ -118,72 +130,18 @@ impl Hold {
 
     async fn any<'a, F: Future>(&'a self, event: impl Fn(&'a Grant) -> F) {
         match self.0.as_slice() {
-            [grant] => drop(event(grant).await),
-            grants => drop(select_all(grants.iter().map(|grant| Box::pin(event(grant)))).await),
+            [member] => drop(event(&member.grant).await),
+            _ => drop(select_all(self.grants().map(|grant| Box::pin(event(grant)))).await),
         }
+    }
+
+    fn grants(&self) -> impl Iterator<Item = &Grant> {
+        self.0.iter().map(|member| &*member.grant)
     }
 }
 
 impl fmt::Debug for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.tokens()).finish()
-    }
-}
-
-impl Grant {
-    pub(crate) fn new(claim: Arc<Claim>, terms: Arc<Terms>, number: u64) -> Self {
-        let token = FencingToken::new(claim.zxid(), number);
-        Self {
-            claim,
-            terms,
-            token,
-            stopwatch: Stopwatch::start(),
-            released: Signal::default(),
-            writes: AtomicUsize::new(0),
-        }
-    }
-
-    #[inline]
-    pub(crate) fn is_held(&self) -> bool {
-        !self.released.is_raised() && self.claim.is_valid()
-    }
-
-    #[inline]
-    pub(crate) fn check(&self) -> Result<()> {
-        if self.is_held() { Ok(()) } else { Err(self.why_not()) }
-    }
-
-    /// Ends the grant, and tells whether its node may serve another. It may not while a guarded write is
-    /// under way: only deleting the node keeps that from landing in the next holder's time.
-    pub(crate) fn release(&self) -> bool {
-        self.released.raise();
-        self.writes.load(SeqCst) == 0
-    }
-
-    pub(crate) fn lost_error(&self, cause: crate::LossCause) -> Error {
-        Error::LockLost { path: self.terms.path.clone(), cause }
-    }
-
-    #[cold]
-    fn why_not(&self) -> Error {
-        self.lost_error(if self.released.is_raised() {
-            crate::LossCause::Released
-        } else {
-            self.claim.cause()
-        })
-    }
-
-    /// Waits for `event`, or for the grant to end.
-    pub(crate) async fn or_lost(self: Arc<Self>, event: impl Future<Output = ()>) {
-        tokio::select! {
-            () = event => {}
-            () = self.ended() => {}
-        }
-    }
-
-    async fn ended(&self) {
-        if self.is_held() {
-            self.released.or(self.claim.lost()).await;
-        }
     }
 }

@@ -15,8 +15,6 @@
 //!
 //! All of `zookeeper-framework` is re-exported, so this is the only dependency that you need.
 
-#![forbid(unsafe_code)]
-
 mod barrier;
 mod cache;
 mod hold;

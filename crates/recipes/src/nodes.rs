@@ -92,9 +92,17 @@ pub(crate) async fn ensure(client: &Client, path: &str, data: &[u8]) -> Result<(
     }
 }
 
-/// Whether `wait` ends within `limit`.
-pub(crate) async fn within(limit: Duration, wait: impl Future<Output = Result<()>>) -> Result<bool> {
-    Ok(timeout(limit, wait).await.transpose()?.is_some())
+/// Fails with `Timeout` unless `wait` ends within `limit`.
+pub(crate) async fn within<T>(
+    path: &str,
+    limit: Duration,
+    wait: impl Future<Output = Result<T>>,
+) -> Result<T> {
+    timeout(limit, wait).await.unwrap_or_else(|| Err(timed_out(path)))
+}
+
+pub(crate) fn timed_out(path: &str) -> Error {
+    Error::Timeout { path: path.into() }
 }
 
 /// Runs `work`, which would sit out any outage, until the client's retry policy gives up.

@@ -3,6 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
+/// The most grants that one node serves. With the number after it, for a downgrade, that takes 15 bits.
+pub(crate) const MAX_GRANTS_PER_NODE: u64 = (1 << 15) - 2;
+
 /// A number that is greater for each later grant of a lock. Holders that may be in together, as readers
 /// may, get distinct tokens in no promised order.
 ///

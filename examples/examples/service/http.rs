@@ -45,7 +45,7 @@ pub(crate) async fn serve(
         // A caller who never finishes its request must not keep us.
         () = shutdown.then(|()| sleep(DEADLINE)) => Ok(()),
     };
-    // Without this, the other replicas could wait a session timeout for a lock that we were releasing.
+    // Holds that are still running get time to finish, and the other replicas need not wait for an expiry.
     client.close().await;
     Ok(served?)
 }

@@ -39,18 +39,18 @@ impl Shop {
                 None => self.reserve(order, items).await,
             }
         };
-        self.orders.get(order)?.with_lock(place).await?
+        self.orders.get(order)?.with_lock_result(place).await
     }
 
     /// Takes the order's lock, so as not to answer while the order is being placed. When `place` is the
     /// caller, that re-enters.
     pub(crate) async fn items_of(&self, order: &str) -> Result<Option<u64>> {
-        self.orders.get(order)?.with_lock(|_| async { self.number(&record(order)).await }).await?
+        self.orders.get(order)?.with_lock_result(async |_| self.number(&record(order)).await).await
     }
 
     async fn reserve(&self, order: &str, items: u64) -> Result<Placement> {
         self.stock
-            .with_lock(|hold| async move {
+            .with_lock_result(|hold| async move {
                 let Some(left) = self.stock().await?.checked_sub(items) else {
                     return Ok(Placement::SoldOut);
                 };
@@ -63,14 +63,14 @@ impl Shop {
                 hold.commit(sale).await?;
                 Ok(Placement::Placed)
             })
-            .await?
+            .await
     }
 
     /// A delivery that has been counted is not counted again, so this too can safely be repeated.
     pub(crate) async fn restock(&self, delivery: &str, items: u64) -> Result<u64> {
         let receipt = &format!("/delivery-{}", path::segment(delivery));
         self.stock
-            .with_lock(|hold| async move {
+            .with_lock_result(|hold| async move {
                 if self.number(receipt).await?.is_some() {
                     return self.stock().await;
                 }
@@ -86,7 +86,7 @@ impl Shop {
                 .await?;
                 Ok(after)
             })
-            .await?
+            .await
     }
 
     pub(crate) async fn stock(&self) -> Result<u64> {

@@ -8,7 +8,7 @@ use tracing::Level;
 use zookeeper_recipes::{Client, ConnectionState, InterProcessMutex, KeyedMutex};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
 
-use crate::support::{Child, builder, role, soon};
+use crate::support::{Attempt, Child, builder, role, soon};
 
 /// In the child, a client behind a proxy. In the parent, `None` once the child has passed.
 async fn in_child() -> Option<(Proxy, impl Future<Output = Client>)> {
@@ -39,9 +39,9 @@ fn log(level: Level) -> impl FnMut() -> String {
 
 /// One grant and release, one refused try, one retry after a reconnect, and one loss.
 async fn an_eventful_day(client: &Client, proxy: &Proxy) {
-    let mutex = InterProcessMutex::new(client, "/stock").unwrap();
+    let mut mutex = InterProcessMutex::new(client, "/stock").unwrap();
     let guard = mutex.lock_owned().await.unwrap();
-    assert!(!mutex.try_acquire().await.unwrap());
+    assert!(mutex.try_acquire().await.is_busy());
     guard.unlock().await.unwrap();
 
     let _trap = proxy.lose_reply(|request| request.has(Op::Exists));

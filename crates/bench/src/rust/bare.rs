@@ -22,7 +22,7 @@ impl Library for Bare {
         Ok((workload.recipe, path))
     }
 
-    async fn take(&self, (recipe, path): &Self::Handle, watch: &mut Stopwatch) -> Result<()> {
+    async fn take(&self, (recipe, path): &mut Self::Handle, watch: &mut Stopwatch) -> Result<()> {
         match *recipe {
             Recipe::Mutex => {
                 let parents = CreateMode::Container.with_acls(Acls::anyone_all());

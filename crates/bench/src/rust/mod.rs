@@ -31,7 +31,11 @@ pub(crate) trait Library: Clone + Send + Sync + Sized + 'static {
     fn open(&self, workload: &Workload, path: String) -> Result<Self::Handle>;
 
     /// Does one cycle.
-    fn take(&self, handle: &Self::Handle, watch: &mut Stopwatch) -> impl Future<Output = Result<()>> + Send;
+    fn take(
+        &self,
+        handle: &mut Self::Handle,
+        watch: &mut Stopwatch,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     fn operate(&self, operation: Operation, path: &str) -> impl Future<Output = Result<()>> + Send;
 
@@ -127,7 +131,7 @@ async fn work<L: Library>(
         }
         let mut watch = Stopwatch { origin: *origin, hold: workload.hold, cycle };
         watch.ask();
-        library.take(&handle, &mut watch).await?;
+        library.take(&mut handle, &mut watch).await?;
         history.push(watch.cycle);
         if watch.now() >= deadline {
             return Ok(history);

@@ -19,8 +19,9 @@ pub(crate) struct Ours {
 }
 
 pub(crate) enum Handle {
-    Mutex { mutex: InterProcessMutex, nested: u32 },
-    ReadWrite(InterProcessReadWriteLock),
+    Mutex(InterProcessMutex),
+    Nested { outer: InterProcessMutex, inner: InterProcessMutex, times: u32 },
+    ReadWrite { read: InterProcessMutex, write: InterProcessMutex },
     Semaphore(InterProcessSemaphore),
     MultiLock(InterProcessMultiLock),
     Latch(String),
@@ -43,9 +44,15 @@ impl Library for Ours {
             Recipe::Mutex => {
                 let mutex = InterProcessMutex::new(client, &path)?;
                 let mutex = if self.form == Contender::Strict { mutex.strict() } else { mutex };
-                Handle::Mutex { mutex, nested: workload.nested }
+                match workload.nested {
+                    0 => Handle::Mutex(mutex),
+                    times => Handle::Nested { outer: mutex.clone(), inner: mutex, times },
+                }
             }
-            Recipe::ReadWrite => Handle::ReadWrite(InterProcessReadWriteLock::new(client, &path)?),
+            Recipe::ReadWrite => {
+                let pair = InterProcessReadWriteLock::new(client, &path)?;
+                Handle::ReadWrite { read: pair.read_lock().clone(), write: pair.write_lock().clone() }
+            }
             Recipe::Semaphore => {
                 Handle::Semaphore(InterProcessSemaphore::new(client, &path, workload.permits)?)
             }
@@ -62,17 +69,20 @@ impl Library for Ours {
         })
     }
 
-    async fn take(&self, handle: &Handle, watch: &mut Stopwatch) -> Result<()> {
+    async fn take(&self, handle: &mut Handle, watch: &mut Stopwatch) -> Result<()> {
         match handle {
-            Handle::Mutex { mutex, nested: 0 } => self.locked(mutex, watch.hold()).await?,
-            Handle::Mutex { mutex, nested } => {
-                let section = watch.hold_while(count_allocations(self.reenter(mutex, *nested)));
-                let (reentered, allocations) = self.locked(mutex, section).await?;
-                reentered?;
+            Handle::Mutex(mutex) => self.locked(mutex, watch.hold()).await?,
+            Handle::Nested { outer, inner, times } => {
+                // A guard cannot be re-entered, so the outer hold is always an `acquire`.
+                outer.acquire().await?;
+                self.reenter(inner, 1).await?;
+                let (reentered, allocations) =
+                    watch.hold_while(count_allocations(self.reenter(inner, *times))).await;
+                outer.release().await.and(reentered)?;
                 watch.cycle.outcome = allocations;
             }
-            Handle::ReadWrite(pair) => {
-                let side = if watch.cycle.shared { pair.read_lock() } else { pair.write_lock() };
+            Handle::ReadWrite { read, write } => {
+                let side = if watch.cycle.shared { read } else { write };
                 self.locked(side, watch.hold()).await?;
             }
             Handle::Semaphore(semaphore) => {
@@ -141,7 +151,7 @@ impl Ours {
 
     async fn locked<T>(
         &self,
-        mutex: &InterProcessMutex,
+        mutex: &mut InterProcessMutex,
         section: impl Future<Output = T>,
     ) -> Result<T, Error> {
         match self.form {
@@ -160,7 +170,7 @@ impl Ours {
     }
 
     /// Does not go through `locked`, whose larger future would cost a good part of what is being timed.
-    async fn reenter(&self, mutex: &InterProcessMutex, times: u32) -> Result<(), Error> {
+    async fn reenter(&self, mutex: &mut InterProcessMutex, times: u32) -> Result<(), Error> {
         for _ in 0..times {
             match self.form {
                 Contender::WithLock => mutex.with_lock(|_| async {}).await?,

@@ -28,7 +28,7 @@ impl Library for Unchecked {
     }
 
     /// Like the real lock, it works on the thread that the replies arrive on.
-    async fn take(&self, directory: &Self::Handle, watch: &mut Stopwatch) -> Result<()> {
+    async fn take(&self, directory: &mut Self::Handle, watch: &mut Stopwatch) -> Result<()> {
         let node = background::spawn(acquire(self.0.clone(), directory.clone())).await?;
         watch.hold().await;
         background::spawn(async move { node.delete().await }).await?;

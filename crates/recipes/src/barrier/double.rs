@@ -84,14 +84,14 @@ impl DistributedDoubleBarrier {
         Ok(())
     }
 
-    /// As [`enter`](Self::enter), but gives up with `false` after `limit`. It then waits up to 100 ms more
-    /// for its node to go, so that whoever comes next does not count it.
-    pub async fn enter_timeout(&mut self, limit: Duration) -> Result<bool> {
-        let entered = within(limit, self.enter()).await?;
-        if !entered {
+    /// As [`enter`](Self::enter), but fails with [`Error::Timeout`] after `limit`. It then waits up to 100 ms
+    /// more for its node to go, so that whoever comes next does not count it.
+    pub async fn enter_timeout(&mut self, limit: Duration) -> Result<()> {
+        let entered = within(&self.path.clone(), limit, self.enter()).await;
+        if let Err(Error::Timeout { .. }) = entered {
             timeout(WITHDRAWAL_WAIT, MemberNode::all_removed(&self.client, &self.path)).await;
         }
-        Ok(entered)
+        entered
     }
 
     /// Says that this member has finished, and waits until all have. If it has not entered, this does
@@ -112,9 +112,9 @@ impl DistributedDoubleBarrier {
         Ok(())
     }
 
-    /// As [`leave`](Self::leave), but gives `false` after `limit`, also when no server answers.
-    pub async fn leave_timeout(&mut self, limit: Duration) -> Result<bool> {
-        within(limit, self.leave()).await
+    /// As [`leave`](Self::leave), but fails with [`Error::Timeout`] after `limit`, also when no server answers.
+    pub async fn leave_timeout(&mut self, limit: Duration) -> Result<()> {
+        within(&self.path.clone(), limit, self.leave()).await
     }
 
     /// The barrier's path, without the namespace.

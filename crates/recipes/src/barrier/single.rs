@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::nodes::{ensure, existing, latest, within};
+use crate::nodes::{ensure, existing, latest, timed_out, within};
 use crate::{Client, Error, EventKind, Result, path};
 
 /// A barrier that it shares with Curator's `DistributedBarrier`.
@@ -83,9 +83,14 @@ impl DistributedBarrier {
         }
     }
 
-    /// As [`wait`](Self::wait), but gives `false` after `limit`, also when no server answers.
-    pub async fn wait_timeout(&self, limit: Duration) -> Result<bool> {
-        within(limit, self.wait()).await
+    /// As [`wait`](Self::wait), but fails with [`Error::Timeout`] after `limit`, also when no server answers.
+    /// A limit of zero asks the server once.
+    pub async fn wait_timeout(&self, limit: Duration) -> Result<()> {
+        match limit {
+            Duration::ZERO if self.is_set().await? => Err(timed_out(&self.path)),
+            Duration::ZERO => Ok(()),
+            _ => within(&self.path, limit, self.wait()).await,
+        }
     }
 
     /// The barrier's path, without the namespace.

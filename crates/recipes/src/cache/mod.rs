@@ -84,9 +84,9 @@ impl Cache {
         self.until(|| Some(())).await
     }
 
-    /// As [`loaded`](Self::loaded), but gives `false` after `limit`.
-    pub async fn loaded_timeout(&self, limit: Duration) -> Result<bool> {
-        within(limit, self.loaded()).await
+    /// As [`loaded`](Self::loaded), but fails with [`Timeout`](crate::Error::Timeout) after `limit`.
+    pub async fn loaded_timeout(&self, limit: Duration) -> Result<()> {
+        within(self.path(), limit, self.loaded()).await
     }
 
     /// The node at `path`, which is a whole path as the client takes it.

@@ -7,8 +7,8 @@ use tokio::sync::watch;
 use zookeeper_framework::background::{self, Signal, Task};
 
 use super::LeaderObserver;
-use crate::local::{Key, Part};
-use crate::lock::lock_all;
+use crate::local::{Handle, Limit};
+use crate::lock::take;
 use crate::queue::Mode;
 use crate::{Client, Error, Hold, Participant, Result};
 
@@ -33,7 +33,7 @@ use crate::{Client, Error, Hold, Participant, Result};
 #[derive(Debug)]
 #[must_use = "the candidate resigns when the latch is dropped"]
 pub struct LeaderLatch {
-    part: Part,
+    handle: Handle,
     /// The latest term, or why there will be no more.
     term: watch::Receiver<Option<Result<Hold>>>,
     resigned: Arc<Signal>,
@@ -46,11 +46,11 @@ impl LeaderLatch {
     /// # Errors
     /// [`Error::InvalidPath`], or [`Error::TooLarge`] for an id over 64 KiB.
     pub fn join(client: &Client, path: &str, id: &str) -> Result<Self> {
-        let part = super::candidate(client, path, Mode::Latch, id)?;
+        let handle = super::candidate(client, path, Mode::Latch, id)?;
         let (announce, term) = watch::channel(None);
         let resigned = Arc::new(Signal::default());
-        let candidacy = background::spawn(stand(part.clone(), announce, resigned.clone()));
-        Ok(Self { part, term, resigned, candidacy })
+        let candidacy = background::spawn(stand(handle.clone(), announce, resigned.clone()));
+        Ok(Self { handle, term, resigned, candidacy })
     }
 
     /// Waits until this candidate leads, through any outage. It is cancel safe.
@@ -77,17 +77,17 @@ impl LeaderLatch {
 
     /// The election's path, without the namespace.
     pub fn path(&self) -> &str {
-        &self.part.terms.path
+        &self.handle.spec.path
     }
 
     /// As [`LeaderObserver::leader`].
     pub async fn leader(&self) -> Result<Option<Participant>> {
-        LeaderObserver::of(&self.part).leader().await
+        LeaderObserver::of(&self.handle).leader().await
     }
 
     /// As [`LeaderObserver::participants`].
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        LeaderObserver::of(&self.part).participants().await
+        LeaderObserver::of(&self.handle).participants().await
     }
 
     /// Leaves the election, and waits until this candidate's node is gone.
@@ -101,7 +101,7 @@ impl LeaderLatch {
 }
 
 async fn stand(
-    part: Part,
+    handle: Handle,
     announce: watch::Sender<Option<Result<Hold>>>,
     resigned: Arc<Signal>,
 ) -> Result<()> {
@@ -109,7 +109,7 @@ async fn stand(
     let mut last_term = None;
     let terms = async {
         loop {
-            match lock_all(slice::from_ref(&part), Key::Owned).await {
+            match take::owned_guard(slice::from_ref(&handle), Limit::None).await {
                 Ok(guard) => {
                     announce.send_replace(Some(Ok(guard.hold())));
                     last_term.insert(guard).lost().await;
@@ -124,5 +124,5 @@ async fn stand(
         resigned.raised().await;
     }
     drop(last_term);
-    part.drained().await
+    handle.deletions_finished().await
 }

@@ -3,13 +3,15 @@
 mod latch;
 mod observer;
 mod selector;
+#[expect(unsafe_code)]
+mod sendable;
 
 use std::time::Duration;
 
 pub use self::latch::LeaderLatch;
 pub use self::observer::LeaderObserver;
 pub use self::selector::LeaderSelector;
-use crate::local::Part;
+use crate::local::Handle;
 use crate::queue::Mode;
 use crate::{Client, Error, Result};
 
@@ -17,10 +19,11 @@ use crate::{Client, Error, Result};
 const MAX_ID_BYTES: usize = 64 * 1024;
 
 /// A candidate never shares its node, since the node names it.
-fn candidate(client: &Client, path: &str, mode: Mode, id: &str) -> Result<Part> {
+fn candidate(client: &Client, path: &str, mode: Mode, id: &str) -> Result<Handle> {
     if id.len() > MAX_ID_BYTES {
         return Err(Error::TooLarge { path: path.into(), size: id.len(), limit: MAX_ID_BYTES });
     }
-    Ok(Part::new(client, path, mode)?
-        .with(|terms| (terms.slice, terms.data) = (Duration::ZERO, id.as_bytes().into())))
+    Ok(Handle::new(client, path, mode)?.with(|spec| {
+        (spec.slice, spec.data, spec.is_leadership) = (Duration::ZERO, id.as_bytes().into(), true);
+    }))
 }

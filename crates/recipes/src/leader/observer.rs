@@ -1,9 +1,8 @@
 //! Following an election without standing in it.
 
-use crate::local::Part;
+use crate::local::Handle;
 use crate::nodes::watch_children;
-use crate::participant;
-use crate::{Client, Error, Participant, Result, Watch, path};
+use crate::{Client, Error, Participant, Result, Watch, participant, path};
 
 /// Sees who leads a latch's or a selector's election.
 ///
@@ -37,8 +36,8 @@ impl LeaderObserver {
         Ok(Self { client: client.clone(), path: path.into(), reported: None })
     }
 
-    pub(super) fn of(part: &Part) -> Self {
-        Self { client: part.terms.client.clone(), path: part.terms.path.clone(), reported: None }
+    pub(super) fn of(handle: &Handle) -> Self {
+        Self { client: handle.spec.client.clone(), path: handle.spec.path.clone(), reported: None }
     }
 
     /// Who leads now, as the server has it. That candidate may already know that it has lost.

@@ -1,15 +1,16 @@
 //! The locks, and what they have in common.
 
 mod common;
+mod gather;
 mod guard;
 mod keyed;
 mod multi;
 mod mutex;
 mod read_write;
 mod semaphore;
+pub(crate) mod take;
 
 pub use self::common::InterProcessLock;
-pub(crate) use self::common::{lock_all, scoped};
 pub use self::guard::{LockGuard, OwnedLockGuard};
 pub use self::keyed::KeyedMutex;
 pub use self::multi::InterProcessMultiLock;

@@ -1,16 +1,17 @@
 //! Several locks as one.
 
-use std::sync::Arc;
-
 use super::InterProcessLock;
-use crate::local::Part;
-use crate::{Error, Result};
+use crate::local::{Handle, Spec};
+use crate::{Error, Result, path};
 
 /// Takes several locks, all or none, through the methods of [`InterProcessLock`].
 ///
 /// They are taken in the order of their paths on the server, however they were listed, so two multi-locks
 /// cannot deadlock. Curator's `InterProcessMultiLock` goes in the order given: sort its list by path.
 /// One timeout covers them all, and losing one loses the whole.
+///
+/// If the locks are of different namespaces, [`Hold::tokens`](crate::Hold::tokens) and errors name each by
+/// its namespace and path, and a guarded write names its namespace with [`Hold::commit_in`](crate::Hold::commit_in).
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, InterProcessLock, InterProcessMultiLock, Result};
@@ -21,7 +22,7 @@ use crate::{Error, Result};
 /// ```
 #[derive(Clone, Debug)]
 pub struct InterProcessMultiLock {
-    parts: Vec<Part>,
+    handles: Vec<Handle>,
 }
 
 impl InterProcessMultiLock {
@@ -31,21 +32,19 @@ impl InterProcessMultiLock {
     /// # Errors
     /// [`Error::InvalidSetting`] if there is no lock, or if they are not all of one client.
     pub fn new<'a>(locks: impl IntoIterator<Item = &'a dyn InterProcessLock>) -> Result<Self> {
-        let mut parts: Vec<_> = locks.into_iter().flat_map(|lock| lock.parts()).cloned().collect();
-        parts.sort_by(|a, b| (&a.gate.address, a.terms.mode).cmp(&(&b.gate.address, b.terms.mode)));
-        parts.dedup_by(|later, earlier| Arc::ptr_eq(&later.gate, &earlier.gate));
-        let reason = match parts.as_slice() {
-            [] => "it has no locks".into(),
-            [first, rest @ ..] => {
-                match rest.iter().find(|part| part.terms.client.id() != first.terms.client.id()) {
-                    Some(other) => {
-                        format!("{:?} and {:?} are of different clients", first.terms.path, other.terms.path)
-                    }
-                    None => return Ok(Self { parts }),
-                }
-            }
-        };
-        Err(Error::InvalidSetting { setting: "multi-lock", reason })
+        let mut handles: Vec<_> = locks.into_iter().flat_map(|lock| lock.handles()).cloned().collect();
+        let invalid = |reason| Error::InvalidSetting { setting: "multi-lock", reason };
+        let first = handles.first().ok_or_else(|| invalid("it has no locks".into()))?.spec.clone();
+        let specs = || handles.iter().map(|handle| &handle.spec);
+        if let Some(other) = specs().find(|spec| spec.client.id() != first.client.id()) {
+            return Err(invalid(format!("{:?} and {:?} are of different clients", first.path, other.path)));
+        }
+        if specs().any(|spec| spec.spans_namespaces || spec.client.namespace() != first.client.namespace()) {
+            handles = handles.into_iter().map(|handle| handle.with(put_namespace_in_path)).collect();
+        }
+        handles.sort_by(|a, b| (a.address(), a.spec.mode).cmp(&(b.address(), b.spec.mode)));
+        handles.dedup_by(|later, earlier| later.address() == earlier.address());
+        Ok(Self { handles })
     }
 
     /// Combines the mutexes at `paths`.
@@ -58,8 +57,14 @@ impl InterProcessMultiLock {
     }
 }
 
+fn put_namespace_in_path(spec: &mut Spec) {
+    let namespace = path::join("/", spec.client.namespace());
+    spec.path = if spec.path == "/" { namespace } else { path::join(&namespace, &spec.path[1..]) };
+    (spec.client, spec.spans_namespaces) = (spec.client.without_namespace(), true);
+}
+
 impl InterProcessLock for InterProcessMultiLock {
-    fn parts(&self) -> &[Part] {
-        &self.parts
+    fn handles(&self) -> &[Handle] {
+        &self.handles
     }
 }

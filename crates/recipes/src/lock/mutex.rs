@@ -1,22 +1,20 @@
 //! The reentrant mutex.
 
 use std::slice;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use super::common::{lock_all, scoped, try_all};
-use super::{InterProcessLock, LockGuard, OwnedLockGuard};
-use crate::local::{Asker, Key, Part, Patience, Request, unique_id};
+use super::{InterProcessLock, LockGuard, OwnedLockGuard, take};
+use crate::local::{Handle, Limit};
 use crate::queue::Mode;
-use crate::{Client, Hold, Participant, Result, participant};
+use crate::{Client, Error, Hold, Participant, Result, participant};
 
-/// A fair lock across processes that the holding task can re-enter. It shares its path with Curator's
-/// `InterProcessMutex`, go-zookeeper's `Lock` and kazoo's `Lock`.
+/// A fair, reentrant lock across processes. It shares its path with Curator's `InterProcessMutex`,
+/// go-zookeeper's `Lock` and kazoo's `Lock`.
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, InterProcessMutex, Result};
 /// # async fn example(client: Client) -> Result<()> {
-/// let mutex = InterProcessMutex::new(&client, "/locks/stock")?;
+/// let mut mutex = InterProcessMutex::new(&client, "/locks/stock")?;
 ///
 /// mutex.with_lock(|hold| async move { println!("token {}", hold.token()) }).await?;
 ///
@@ -28,56 +26,45 @@ use crate::{Client, Hold, Participant, Result, participant};
 /// # Ok(()) }
 /// ```
 ///
-/// # Who re-enters
+/// # Three ways to hold
 ///
-/// The owner is the tokio task, or the thread where there is no task. It re-enters through any handle to
-/// the same path on the same client, with no I/O. Other tasks wait, spawned children included.
+/// | Taken with | The owner is | Re-entered by | Ends |
+/// |---|---|---|---|
+/// | [`with_lock`](Self::with_lock) | The body | Any call from inside the body | With the body |
+/// | [`acquire`](Self::acquire) | The task | That task, through any handle | At `release` on the same handle, or when that handle is dropped |
+/// | [`lock`](Self::lock), [`lock_owned`](Self::lock_owned) | The guard | Nobody | With the guard |
 ///
-/// Futures that run side by side in one task wait for each other wherever they can be told apart: the
-/// children of `FuturesUnordered` and the streams built on it, `join!` branches that ask before one of them
-/// holds, and all that is outside the body of a `with_lock`. Prefer [`with_lock`](Self::with_lock), which
-/// leaves no doubt about what is inside. To fan out under the lock you need it: a stream's child re-enters
-/// from the body of a `with_lock`, but would wait for a hold that its task took with `acquire` or `lock`.
+/// Re-entry needs no I/O. Other tasks wait, spawned children included. The children of `FuturesUnordered`
+/// and its kin re-enter a `with_lock` or an `acquire` around them one at a time. Prefer `with_lock`: it
+/// alone stops your code when the lock is lost, and it leaves no doubt about who is inside.
 ///
 /// # Errors
 ///
-/// Acquiring fails with [`LockLost`] on re-entry into a lost hold, with [`ConnectionLoss`] when an outage
-/// outlasts the retry policy, with [`Closed`], or with the server's refusal, such as [`NoAuth`].
+/// Acquiring fails with [`Error::LockLost`] on re-entry into a lost hold, with [`Error::Deadlock`] after
+/// 10 s of waiting for the task's own hold, with [`Error::ConnectionLoss`] when an outage outlasts the retry
+/// policy, with [`Error::Closed`], or with the server's refusal, such as [`Error::NoAuth`].
 ///
 /// # Cancel safety
 ///
-/// Any future may be dropped at any time. That costs its place in the queue, and leaves no node.
-///
-/// [`LockLost`]: crate::Error::LockLost
-/// [`ConnectionLoss`]: crate::Error::ConnectionLoss
-/// [`Closed`]: crate::Error::Closed
-/// [`NoAuth`]: crate::Error::NoAuth
-pub struct InterProcessMutex {
-    part: Part,
-    /// Each clone is a handle of its own.
-    handle: u64,
-    has_acquired: AtomicBool,
-}
+/// Any future may be dropped at any time. That costs its place in the queue, and leaves no node. One that
+/// is kept but no longer polled loses its turn after a second, and queues again if it is polled later.
+#[derive(Clone, Debug)]
+pub struct InterProcessMutex(pub(super) Handle);
 
 impl InterProcessMutex {
     /// A handle to the lock at `path`. No I/O is done.
     ///
     /// # Errors
-    /// [`InvalidPath`](crate::Error::InvalidPath).
+    /// [`Error::InvalidPath`].
     pub fn new(client: &Client, path: &str) -> Result<Self> {
-        Part::new(client, path, Mode::Mutex).map(Self::of)
-    }
-
-    pub(super) fn of(part: Part) -> Self {
-        Self { part, handle: unique_id(), has_acquired: AtomicBool::new(false) }
+        Handle::new(client, path, Mode::Mutex).map(Self)
     }
 
     /// Sets how long this process may pass the lock among its own tasks before it goes to the back of the
     /// queue. The default is 10 ms. It never cuts a hold short.
     #[must_use]
-    pub fn time_slice(mut self, slice: Duration) -> Self {
-        self.part = self.part.with(|terms| terms.slice = slice);
-        self
+    pub fn time_slice(self, slice: Duration) -> Self {
+        Self(self.0.with(|spec| spec.slice = slice))
     }
 
     /// Gives every acquisition a node of its own as soon as it asks, as Curator does, so that all tasks of
@@ -89,142 +76,199 @@ impl InterProcessMutex {
 
     /// The lock's path, without the namespace.
     pub fn path(&self) -> &str {
-        &self.part.terms.path
+        &self.0.spec.path
     }
 
     /// Runs `body` under the lock, and releases it on every way out.
     ///
+    /// Work that the body spawns is not stopped with it. For blocking code, use
+    /// [`with_lock_blocking`](Self::with_lock_blocking).
+    ///
     /// # Errors
-    /// Besides those of acquiring, [`LockLost`](crate::Error::LockLost) if the lock was lost before it was
-    /// released. The body is then dropped at its next await. If the body finished under the lock and only
-    /// the release cannot reach the server, its value is returned and the release goes on in the background.
+    /// Besides those of acquiring, [`Error::LockLost`] if the lock was lost before it was released. The body
+    /// is then dropped at its next await. If the body finished under the lock and only the release cannot
+    /// reach the server, its value is returned and the release goes on in the background.
     pub async fn with_lock<F: Future>(&self, body: impl FnOnce(Hold) -> F) -> Result<F::Output> {
-        scoped(self.parts(), body).await
+        take::with_body(self.handles(), Limit::None, body).await
     }
 
-    /// Waits for the lock. The guard belongs to the calling task, which can re-enter while it lives.
+    /// As [`with_lock`](Self::with_lock), but gives up as [`try_lock`](Self::try_lock) does.
+    pub async fn try_with_lock<F: Future>(&self, body: impl FnOnce(Hold) -> F) -> Result<F::Output> {
+        take::with_body(self.handles(), Limit::Try, body).await
+    }
+
+    /// As [`with_lock`](Self::with_lock), but gives up as [`lock_timeout`](Self::lock_timeout) does. The
+    /// limit is on the wait alone, and never cuts the body short.
+    pub async fn with_lock_timeout<F: Future>(
+        &self,
+        limit: Duration,
+        body: impl FnOnce(Hold) -> F,
+    ) -> Result<F::Output> {
+        take::with_body(self.handles(), Limit::of(limit), body).await
+    }
+
+    /// As [`with_lock`](Self::with_lock), for a body that can fail. The lock's errors are converted to the
+    /// body's, so that one `?` covers both.
+    pub async fn with_lock_result<T, E, F>(&self, body: impl FnOnce(Hold) -> F) -> Result<T, E>
+    where
+        E: From<Error>,
+        F: Future<Output = Result<T, E>>,
+    {
+        self.with_lock(body).await?
+    }
+
+    /// Runs `body` on tokio's blocking pool, and keeps the lock until it has returned, even if this future
+    /// is dropped. Nothing can interrupt such code, so a long body should check [`Hold::is_held`].
+    ///
+    /// # Errors
+    /// Those of [`with_lock`](Self::with_lock). `LockLost` comes once the body has returned.
+    ///
+    /// # Panics
+    /// If the body does, or outside a tokio runtime.
+    pub async fn with_lock_blocking<T: Send + 'static>(
+        &self,
+        body: impl FnOnce(Hold) -> T + Send + 'static,
+    ) -> Result<T> {
+        take::with_blocking_body(self.handles(), body).await
+    }
+
+    /// Waits for the lock. It may nest inside a `with_lock` or an `acquire`, but nobody re-enters the guard.
     pub async fn lock(&self) -> Result<LockGuard<'_>> {
-        lock_all(self.parts(), Key::Guard).await
+        take::guard(self.handles(), Limit::None).await
     }
 
-    /// Takes the lock if nobody holds it or waits for it. It leaves no node behind if it fails.
-    pub async fn try_lock(&self) -> Result<Option<LockGuard<'_>>> {
-        try_all(self.parts(), Key::Guard, Patience::None).await
+    /// Takes the lock if nobody holds it or waits for it.
+    ///
+    /// # Errors
+    /// Also [`Error::Busy`], which leaves no node behind.
+    pub async fn try_lock(&self) -> Result<LockGuard<'_>> {
+        take::guard(self.handles(), Limit::Try).await
     }
 
-    /// Waits for the lock for at most `limit` in all, whether or not a server answers. A limit too short
-    /// for a round trip gives `None` even for a free lock: use [`try_lock`](Self::try_lock) for that.
-    pub async fn lock_timeout(&self, limit: Duration) -> Result<Option<LockGuard<'_>>> {
-        try_all(self.parts(), Key::Guard, Patience::of(limit)).await
+    /// Waits for the lock for at most `limit` in all, whether or not a server answers. A limit of zero is a
+    /// try, which does wait for the server's answer.
+    ///
+    /// # Errors
+    /// Also [`Error::Timeout`].
+    pub async fn lock_timeout(&self, limit: Duration) -> Result<LockGuard<'_>> {
+        take::guard(self.handles(), Limit::of(limit)).await
     }
 
-    /// Waits for the lock, for a guard that can be moved into another task. It belongs to no task, so it
-    /// does not re-enter, and nobody re-enters while it lives.
+    /// Waits for the lock, for a guard that can be moved into another task. It never nests.
     pub async fn lock_owned(&self) -> Result<OwnedLockGuard> {
-        lock_all(self.parts(), Key::Owned).await
+        take::owned_guard(self.handles(), Limit::None).await
     }
 
     /// Waits for the lock and adds one to this task's count.
     ///
-    /// The hold ends with a matching [`release`](Self::release), or when this handle is dropped. Give each
-    /// task a clone of its own, and a task that panics or is aborted frees the lock.
-    pub async fn acquire(&self) -> Result<()> {
-        let key = self.counted();
-        if !Asker::current(|asker| self.part.try_nest(key, asker)).await {
-            self.part.enter(Request::new(key, Patience::Endless)).await?;
-        }
-        Ok(())
+    /// The hold ends with a [`release`](Self::release) on this handle, or when the handle is dropped. So
+    /// clone the handle where you need it, and `?`, a panic, a timeout or an abort frees the lock.
+    ///
+    /// ```no_run
+    /// # use zookeeper_recipes::{InterProcessMutex, Result};
+    /// # async fn take_one_from_stock() -> Result<()> { Ok(()) }
+    /// async fn sell(stock: &InterProcessMutex) -> Result<()> {
+    ///     let mut stock = stock.clone();
+    ///     stock.acquire().await?;
+    ///     take_one_from_stock().await?;
+    ///     stock.release().await
+    /// }
+    /// ```
+    ///
+    /// A handle that is shared would outlive an early return and keep the lock, so it cannot be used.
+    ///
+    /// ```compile_fail,E0596
+    /// # use zookeeper_recipes::{InterProcessMutex, Result};
+    /// async fn sell(stock: std::sync::Arc<InterProcessMutex>) -> Result<()> {
+    ///     stock.acquire().await
+    /// }
+    /// ```
+    pub fn acquire(&mut self) -> impl Future<Output = Result<()>> {
+        self.0.acquire(Limit::None)
     }
 
     /// As [`acquire`](Self::acquire), but gives up as [`try_lock`](Self::try_lock) does.
-    pub async fn try_acquire(&self) -> Result<bool> {
-        Ok(self.part.enter(Request::new(self.counted(), Patience::None)).await?.is_some())
+    ///
+    /// ```compile_fail,E0596
+    /// # use zookeeper_recipes::{InterProcessMutex, Result};
+    /// async fn sell(stock: &'static InterProcessMutex) -> Result<()> {
+    ///     stock.try_acquire().await
+    /// }
+    /// ```
+    pub fn try_acquire(&mut self) -> impl Future<Output = Result<()>> {
+        self.0.acquire(Limit::Try)
     }
 
     /// As [`acquire`](Self::acquire), but gives up as [`lock_timeout`](Self::lock_timeout) does.
-    pub async fn acquire_timeout(&self, limit: Duration) -> Result<bool> {
-        Ok(self.part.enter(Request::new(self.counted(), Patience::of(limit))).await?.is_some())
+    ///
+    /// ```compile_fail,E0596
+    /// # use zookeeper_recipes::{InterProcessMutex, Result};
+    /// async fn sell(stock: &InterProcessMutex) -> Result<()> {
+    ///     stock.acquire_timeout(std::time::Duration::from_secs(1)).await
+    /// }
+    /// ```
+    pub async fn acquire_timeout(&mut self, limit: Duration) -> Result<()> {
+        self.0.acquire(Limit::of(limit)).await
     }
 
-    /// Undoes one [`acquire`](Self::acquire) of this task. When the last is undone, `Ok` means that the
-    /// node is gone or has passed to a waiter in this process.
+    /// Undoes one [`acquire`](Self::acquire) that this task made through this handle. When the task's last
+    /// hold is undone, `Ok` means that the node is gone or has passed to a waiter in this process.
     ///
     /// # Errors
-    /// [`NotOwner`](crate::Error::NotOwner) changes nothing. With any other error the hold has ended all
-    /// the same: [`LockLost`](crate::Error::LockLost) says that it had been lost before, and the rest that
-    /// the deletion is not confirmed and goes on in the background.
+    /// [`Error::NotOwner`] changes nothing. With any other error the hold has ended all the same:
+    /// [`Error::LockLost`] says that it had been lost before, and the rest that the deletion is not
+    /// confirmed and goes on in the background.
     ///
     /// # Cancel safety
     /// The hold ends when the future is first polled.
-    pub async fn release(&self) -> Result<()> {
-        if Asker::current(|asker| self.part.try_unnest(Key::Counted(self.handle), asker)).await {
-            return Ok(());
-        }
-        match Asker::current(|asker| self.part.release(self.handle, asker)).await? {
-            Some(departure) => Box::pin(departure.finish()).await,
-            None => Ok(()),
-        }
+    ///
+    /// ```compile_fail,E0596
+    /// # use zookeeper_recipes::{InterProcessMutex, Result};
+    /// async fn release_someone_elses(stock: &InterProcessMutex) -> Result<()> {
+    ///     stock.release().await
+    /// }
+    /// ```
+    pub fn release(&mut self) -> impl Future<Output = Result<()>> {
+        self.0.release()
     }
 
-    /// How many times this task holds the lock, by `acquire`, `lock` and `with_lock`. 0 once it is lost.
+    /// How many times this task holds the lock by `acquire` and `with_lock`. It is 0 once the lock is lost.
+    /// A guard is its own owner, and does not count.
     pub fn hold_count(&self) -> usize {
-        self.part.own().map_or(0, |(count, _)| count)
+        self.0.own_count()
     }
 
     /// Whether [`hold_count`](Self::hold_count) is above 0.
     pub fn is_owned_by_current_task(&self) -> bool {
-        self.hold_count() > 0
+        self.0.own_grant().is_some()
     }
 
-    /// Whether any task holds the lock through this client. It turns false when the lock is lost.
+    /// Whether anyone holds the lock through this client. It turns false when the lock is lost.
     pub fn is_acquired_in_this_process(&self) -> bool {
-        self.part.is_held()
+        self.0.is_held()
     }
 
     /// This task's [`Hold`], for the token and the loss signal of a lock taken with `acquire`.
     pub fn hold(&self) -> Option<Hold> {
-        self.part.own().map(|(_, grant)| Hold([grant].into()))
+        let mut hold = Hold::empty();
+        hold.add(self.0.own_grant()?, self.0.spec.clone());
+        Some(hold)
     }
 
     /// Who holds the lock and who waits for it, in order, in all processes.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        participant::queue_at(&self.part.terms.client, self.path()).await
+        participant::queue_at(&self.0.spec.client, self.path()).await
     }
 
     /// Asks whoever holds the lock to let go, and returns how many were asked. See [`Hold::revoked`].
     pub async fn revoke(&self) -> Result<usize> {
-        participant::revoke(&self.part.terms.client, self.path()).await
-    }
-
-    #[inline]
-    fn counted(&self) -> Key {
-        self.has_acquired.store(true, Ordering::Relaxed);
-        Key::Counted(self.handle)
+        participant::revoke(&self.0.spec.client, self.path()).await
     }
 }
 
 impl InterProcessLock for InterProcessMutex {
-    fn parts(&self) -> &[Part] {
-        slice::from_ref(&self.part)
-    }
-}
-
-impl Clone for InterProcessMutex {
-    fn clone(&self) -> Self {
-        Self::of(self.part.clone())
-    }
-}
-
-impl Drop for InterProcessMutex {
-    fn drop(&mut self) {
-        if *self.has_acquired.get_mut() {
-            self.part.release_all(self.handle);
-        }
-    }
-}
-
-impl std::fmt::Debug for InterProcessMutex {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("InterProcessMutex").field(&self.part).finish()
+    #[inline]
+    fn handles(&self) -> &[Handle] {
+        slice::from_ref(&self.0)
     }
 }

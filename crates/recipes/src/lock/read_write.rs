@@ -3,15 +3,16 @@
 use std::time::Duration;
 
 use super::InterProcessMutex;
-use crate::local::Part;
+use crate::local::Handle;
 use crate::queue::Mode;
 use crate::{Client, Result};
 
 /// A fair lock for many readers or one writer, which shares its path with Curator's
 /// `InterProcessReadWriteLock`. As in Curator, each side is an [`InterProcessMutex`].
 ///
-/// Both sides are reentrant. A writer may take the read lock, and then release the write lock to
-/// downgrade. A reader that asks for the write lock gets [`Upgrade`](crate::Error::Upgrade) at once.
+/// Reads nest in reads, and in a write that was taken with `with_lock` or `acquire`. A write guard becomes a
+/// read guard through `downgrade`. A reader that asks for the write lock gets
+/// [`Upgrade`](crate::Error::Upgrade) at once. For `acquire`, clone the side that you need.
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, InterProcessReadWriteLock, Result};
@@ -19,8 +20,7 @@ use crate::{Client, Result};
 /// let catalog = InterProcessReadWriteLock::new(&client, "/locks/catalog")?;
 ///
 /// let writing = catalog.write_lock().lock().await?;
-/// let reading = catalog.read_lock().lock().await?;
-/// writing.unlock().await?; // Other readers may come in now, and writers still may not.
+/// let reading = writing.downgrade().await?; // Other readers may come in now, and writers still may not.
 /// reading.unlock().await?;
 /// # Ok(()) }
 /// ```
@@ -36,9 +36,9 @@ impl InterProcessReadWriteLock {
     /// # Errors
     /// [`InvalidPath`](crate::Error::InvalidPath).
     pub fn new(client: &Client, path: &str) -> Result<Self> {
-        let write = Part::new(client, path, Mode::Write)?;
-        let read = write.with(|terms| terms.mode = Mode::Read);
-        Ok(Self { read: InterProcessMutex::of(read), write: InterProcessMutex::of(write) })
+        let write = Handle::new(client, path, Mode::Write)?;
+        let read = write.clone().with(|spec| spec.mode = Mode::Read);
+        Ok(Self { read: InterProcessMutex(read), write: InterProcessMutex(write) })
     }
 
     /// As [`InterProcessMutex::time_slice`]. It is also how long new readers may join a node that readers

@@ -3,9 +3,8 @@
 use std::slice;
 use std::time::Duration;
 
-use super::common::{lock_all, try_all};
-use super::{InterProcessLock, OwnedLockGuard};
-use crate::local::{Key, Part, Patience};
+use super::{InterProcessLock, OwnedLockGuard, take};
+use crate::local::{Handle, Limit};
 use crate::queue::Mode;
 use crate::{Client, Error, Participant, Result, participant, path};
 
@@ -26,7 +25,7 @@ use crate::{Client, Error, Participant, Result, participant, path};
 /// ```
 #[derive(Clone, Debug)]
 pub struct InterProcessSemaphore {
-    one: Part,
+    one: Handle,
     limit: usize,
 }
 
@@ -42,13 +41,13 @@ impl InterProcessSemaphore {
                 reason: format!("0 lets nobody into {path:?}"),
             });
         }
-        Ok(Self { one: Part::new(client, path, Mode::Permits { count: 1, limit })?, limit })
+        Ok(Self { one: Handle::new(client, path, Mode::Permits { count: 1, limit })?, limit })
     }
 
     /// As [`InterProcessMutex::time_slice`](crate::InterProcessMutex::time_slice).
     #[must_use]
     pub fn time_slice(self, slice: Duration) -> Self {
-        Self { one: self.one.with(|terms| terms.slice = slice), ..self }
+        Self { one: self.one.with(|spec| spec.slice = slice), ..self }
     }
 
     /// As [`InterProcessMutex::strict`](crate::InterProcessMutex::strict).
@@ -59,7 +58,7 @@ impl InterProcessSemaphore {
 
     /// The semaphore's path, without the namespace.
     pub fn path(&self) -> &str {
-        &self.one.terms.path
+        &self.one.spec.path
     }
 
     /// Waits for `count` permits, and takes them all at once.
@@ -67,36 +66,37 @@ impl InterProcessSemaphore {
     /// # Errors
     /// Also [`Error::InvalidSetting`], unless `count` is from 1 to the limit.
     pub async fn acquire(&self, count: usize) -> Result<OwnedLockGuard> {
-        lock_all(&[self.permits(count)?], Key::Owned).await
+        take::owned_guard(&[self.permits(count)?], Limit::None).await
     }
 
-    /// Takes `count` permits if they are free, and otherwise none.
-    pub async fn try_acquire(&self, count: usize) -> Result<Option<OwnedLockGuard>> {
-        try_all(&[self.permits(count)?], Key::Owned, Patience::None).await
+    /// Takes `count` permits if they are free, and otherwise fails with [`Error::Busy`].
+    pub async fn try_acquire(&self, count: usize) -> Result<OwnedLockGuard> {
+        take::owned_guard(&[self.permits(count)?], Limit::Try).await
     }
 
-    /// Waits for `count` permits for at most `limit` in all.
-    pub async fn acquire_timeout(&self, count: usize, limit: Duration) -> Result<Option<OwnedLockGuard>> {
-        try_all(&[self.permits(count)?], Key::Owned, Patience::of(limit)).await
+    /// Waits for `count` permits, and fails with [`Error::Timeout`] after `limit` in all.
+    pub async fn acquire_timeout(&self, count: usize, limit: Duration) -> Result<OwnedLockGuard> {
+        take::owned_guard(&[self.permits(count)?], Limit::of(limit)).await
     }
 
     /// One participant for each permit that is taken, and for each that the first waiter is asking for.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        let leases =
-            participant::queue_at(&self.one.terms.client, &path::join(self.path(), "leases")).await?;
+        let leases = participant::queue_at(&self.one.spec.client, &path::join(self.path(), "leases")).await?;
         Ok((0..).zip(leases).map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease }).collect())
     }
 
     /// Asks all who have permits to let go, and returns how many permits that is.
     pub async fn revoke(&self) -> Result<usize> {
-        participant::ask_holders(&self.one.terms.client, &self.participants().await?).await
+        participant::ask_holders(&self.one.spec.client, &self.participants().await?).await
     }
 
-    fn permits(&self, count: usize) -> Result<Part> {
+    fn permits(&self, count: usize) -> Result<Handle> {
         let limit = self.limit;
         match count {
             1 => Ok(self.one.clone()),
-            2.. if count <= limit => Ok(self.one.with(|terms| terms.mode = Mode::Permits { count, limit })),
+            2.. if count <= limit => {
+                Ok(self.one.clone().with(|spec| spec.mode = Mode::Permits { count, limit }))
+            }
             _ => Err(Error::InvalidSetting {
                 setting: "permit count",
                 reason: format!("{count} is not from 1 to {limit}, the limit of {:?}", self.path()),
@@ -106,7 +106,7 @@ impl InterProcessSemaphore {
 }
 
 impl InterProcessLock for InterProcessSemaphore {
-    fn parts(&self) -> &[Part] {
+    fn handles(&self) -> &[Handle] {
         slice::from_ref(&self.one)
     }
 }

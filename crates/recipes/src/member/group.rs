@@ -55,9 +55,9 @@ impl GroupMember {
         self.node.while_kept(self.group.until(ours)).await
     }
 
-    /// As [`joined`](Self::joined), but gives `false` after `limit`.
-    pub async fn joined_timeout(&self, limit: Duration) -> Result<bool> {
-        within(limit, self.joined()).await
+    /// As [`joined`](Self::joined), but fails with [`Timeout`](crate::Error::Timeout) after `limit`.
+    pub async fn joined_timeout(&self, limit: Duration) -> Result<()> {
+        within(self.node.path(), limit, self.joined()).await
     }
 
     /// Each member's data by its id, as last seen. This member is there only while its node is. It does

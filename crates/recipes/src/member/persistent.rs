@@ -56,9 +56,9 @@ impl PersistentNode {
         self.creation().await.map(drop)
     }
 
-    /// As [`created`](Self::created), but gives `false` after `limit`.
-    pub async fn created_timeout(&self, limit: Duration) -> Result<bool> {
-        within(limit, self.created()).await
+    /// As [`created`](Self::created), but fails with [`Timeout`](crate::Error::Timeout) after `limit`.
+    pub async fn created_timeout(&self, limit: Duration) -> Result<()> {
+        within(&self.path, limit, self.created()).await
     }
 
     /// Replaces the data, for good, and waits until the node has it.

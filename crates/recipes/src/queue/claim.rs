@@ -43,9 +43,9 @@ impl Claim {
         !self.lost.is_raised() && self.lease.is_valid()
     }
 
-    /// Whether anyone has seen that it is no longer valid. This reads no clock.
-    pub(crate) fn is_known_lost(&self) -> bool {
-        self.lost.is_raised() || self.lease.is_known_ended()
+    /// Whether nobody has asked for it or seen that it is lost. This reads no clock.
+    pub(crate) fn may_be_passed_on(&self) -> bool {
+        !(self.revoked.is_raised() || self.lost.is_raised() || self.lease.is_known_ended())
     }
 
     /// Resolves once it is no longer valid, even while the library's thread is blocked.

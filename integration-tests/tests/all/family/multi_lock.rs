@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use zookeeper_recipes::{
-    Client, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
-    InterProcessSemaphore, OwnedLockGuard,
+    Client, CreateMode, Error, InterProcessLock, InterProcessMultiLock, InterProcessMutex,
+    InterProcessReadWriteLock, InterProcessSemaphore, OwnedLockGuard, Transaction,
 };
 
 use super::{GLANCE, Room, Waiter, delete_node, run_all};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 fn open<const N: usize>(client: &Client, paths: [&str; N]) -> InterProcessMultiLock {
     InterProcessMultiLock::from_paths(client, paths).unwrap()
@@ -44,7 +44,8 @@ async fn the_order_is_that_of_the_paths_on_the_server_whatever_the_namespace() {
     let lock = InterProcessMultiLock::new([&last as &dyn InterProcessLock, &first]).unwrap();
 
     let guard = lock.lock().await.unwrap();
-    assert_eq!(guard.tokens().map(|(path, _)| path).collect::<Vec<_>>(), ["/b", "/a"]);
+    let names = ["b", "z/a"].map(|path| format!("/{}/{path}", world.namespace));
+    assert_eq!(guard.tokens().map(|(path, _)| path).collect::<Vec<_>>(), names);
     assert_eq!(world.nodes("/z/a").await.len(), 1);
 }
 
@@ -54,9 +55,9 @@ async fn a_busy_member_leaves_the_others_free_after_a_try_a_timeout_or_a_cancell
     let lock = open(&world.client().await, ["/a", "/b", "/c"]);
     let _busy = hold(&world.witness, "/b").await;
 
-    assert!(lock.try_lock().await.unwrap().is_none());
+    assert!(lock.try_lock().await.is_busy());
     assert!(world.nodes("/a").await.is_empty());
-    assert!(lock.lock_timeout(GLANCE).await.unwrap().is_none());
+    assert!(lock.lock_timeout(GLANCE).await.timed_out());
     drop(hold(&world.witness, "/a").await);
     let waiter = Waiter::ask(&lock).await;
     world.await_nodes("/b", 2).await;
@@ -84,7 +85,7 @@ async fn one_deadline_covers_all_members() {
         }
     };
     let (guard, ()) = tokio::join!(biased; lock.lock_timeout(LIMIT), release_in_turn);
-    assert!(guard.unwrap().is_none());
+    assert!(guard.timed_out());
 }
 
 #[tokio::test]
@@ -145,23 +146,23 @@ async fn members_may_be_of_any_kind_and_one_listed_twice_is_taken_once() {
     assert_eq!(guard.tokens().count(), 4);
 
     let (read, both, pool) = members(&world.witness);
-    assert!(read.write_lock().try_lock().await.unwrap().is_none());
-    assert!(read.read_lock().try_lock().await.unwrap().is_some());
-    assert!(both.read_lock().try_lock().await.unwrap().is_none());
-    assert!(pool.try_acquire(2).await.unwrap().is_none());
-    assert!(pool.try_acquire(1).await.unwrap().is_some());
+    assert!(read.write_lock().try_lock().await.is_busy());
+    drop(read.read_lock().try_lock().await.unwrap());
+    assert!(both.read_lock().try_lock().await.is_busy());
+    assert!(pool.try_acquire(2).await.is_busy());
+    drop(pool.try_acquire(1).await.unwrap());
 }
 
 #[tokio::test]
 async fn a_member_that_the_task_already_holds_is_reentered_and_stays_held() {
     let world = World::new().await;
-    let member = InterProcessMutex::new(&world.witness, "/b").unwrap();
-    let outer = member.lock().await.unwrap();
+    let mut member = InterProcessMutex::new(&world.witness, "/b").unwrap();
+    member.acquire().await.unwrap();
     let lock = open(&world.witness, ["/a", "/b"]);
 
     assert_eq!(soon(lock.with_lock(async |_| member.hold_count())).await.unwrap(), 2);
     assert!(world.nodes("/a").await.is_empty());
-    outer.unlock().await.unwrap();
+    member.release().await.unwrap();
 }
 
 #[tokio::test]
@@ -206,4 +207,56 @@ async fn no_locks_or_locks_of_two_clients_are_refused() {
     }
     let bad_path = InterProcessMultiLock::from_paths(&world.witness, ["/a", "b"]);
     assert!(matches!(bad_path, Err(Error::InvalidPath { path, .. }) if path == "b"));
+}
+
+#[tokio::test]
+async fn across_namespaces_a_guarded_write_must_name_its_own() {
+    let world = World::new().await;
+    let view = |name| world.witness.using_namespace(&format!("{}/{name}", world.namespace)).unwrap();
+    let (europe, asia) = (view("eu"), view("asia"));
+    let members = [open(&europe, ["/lock"]), open(&asia, ["/lock"])];
+    let both = InterProcessMultiLock::new([&members[0] as &dyn InterProcessLock, &members[1]]).unwrap();
+    let write = || Transaction::new().create("/stock", b"", CreateMode::Persistent);
+
+    let guard = both.lock().await.unwrap();
+    let error = guard.commit(write()).await.unwrap_err();
+    assert!(error.to_string().contains("commit_in"), "{error}");
+    guard.commit_in(&europe, write()).await.unwrap();
+    assert!(
+        europe.exists("/stock").await.unwrap().is_some() && asia.exists("/stock").await.unwrap().is_none()
+    );
+}
+
+#[tokio::test]
+async fn a_request_that_is_not_polled_gives_back_the_locks_that_it_has() {
+    let world = World::new().await;
+    let lock = open(&world.client().await, ["/a", "/b"]);
+    let second = hold(&world.witness, "/b").await;
+    let mut parked = Box::pin(lock.lock());
+    tokio::select! {
+        _ = &mut parked => panic!("it got in"),
+        () = world.await_nodes("/b", 2) => {}
+    }
+    let first = hold(&world.witness, "/a").await;
+
+    second.unlock().await.unwrap();
+    assert!(futures::poll!(&mut parked).is_pending());
+    // It starts again from the first lock, and does not keep the second meanwhile.
+    hold(&world.witness, "/b").await.unlock().await.unwrap();
+    first.unlock().await.unwrap();
+    assert_eq!(soon(parked).await.unwrap().tokens().count(), 2);
+}
+
+#[tokio::test]
+async fn a_request_that_is_polled_keeps_its_locks_however_long_it_waits() {
+    let world = World::new().await;
+    let second = hold(&world.witness, "/b").await;
+    let waiter = Waiter::ask(&open(&world.client().await, ["/a", "/b"])).await;
+    world.await_nodes("/b", 2).await;
+    let nodes = world.nodes("/a").await;
+
+    tokio::time::sleep(Duration::from_secs(2)).await;
+    second.unlock().await.unwrap();
+    let _guard = waiter.granted().await;
+    assert_eq!(world.nodes("/a").await, nodes);
 }

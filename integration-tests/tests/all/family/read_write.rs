@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 use zookeeper_recipes::{Client, Error, InterProcessReadWriteLock, NodeKind};
 
 use super::{GLANCE, LONG_SLICE, Room, Waiter, delete_node, run_all};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 pub(super) const PATH: &str = "/catalog";
 
@@ -73,7 +73,7 @@ async fn writer_goes_before_a_later_reader(
     world.await_nodes(PATH, 2).await;
     writer.stays_out().await;
 
-    assert!(reading.read_lock().try_lock().await.unwrap().is_none());
+    assert!(reading.read_lock().try_lock().await.is_busy());
     let late = Waiter::ask(reading.read_lock()).await;
     late.stays_out().await;
     early.unlock().await.unwrap();
@@ -136,16 +136,17 @@ async fn readers_behind_a_writer_that_quits_join_those_ahead() {
 async fn a_reader_reenters_past_a_waiting_writer() {
     let world = World::new().await;
     let lock = open(&world.client().await);
-    lock.read_lock().acquire().await.unwrap();
+    let (mut read, mut write) = (lock.read_lock().clone(), lock.write_lock().clone());
+    read.acquire().await.unwrap();
     let writer = Waiter::ask(lock.write_lock()).await;
     world.await_nodes(PATH, 2).await;
 
-    soon(lock.read_lock().acquire()).await.unwrap();
+    soon(read.acquire()).await.unwrap();
     assert_eq!((lock.read_lock().hold_count(), lock.write_lock().hold_count()), (2, 0));
-    assert!(matches!(lock.write_lock().release().await, Err(Error::NotOwner { .. })));
-    lock.read_lock().release().await.unwrap();
+    assert!(matches!(write.release().await, Err(Error::NotOwner { .. })));
+    read.release().await.unwrap();
     writer.stays_out().await;
-    lock.read_lock().release().await.unwrap();
+    read.release().await.unwrap();
     assert!(writer.granted().await.is_held());
 }
 
@@ -158,8 +159,8 @@ async fn an_upgrade_fails_in_every_form_and_asks_no_server() {
     let upgrade = async || {
         proxy.stall();
         let errors = [
-            write.acquire().await.unwrap_err(),
-            write.try_acquire().await.unwrap_err(),
+            write.clone().acquire().await.unwrap_err(),
+            write.clone().try_acquire().await.unwrap_err(),
             write.lock().await.unwrap_err(),
             write.lock_timeout(GLANCE).await.unwrap_err(),
             write.lock_owned().await.unwrap_err(),
@@ -173,7 +174,7 @@ async fn an_upgrade_fails_in_every_form_and_asks_no_server() {
     let reading = lock.read_lock().lock().await.unwrap();
     soon(upgrade()).await;
     reading.unlock().await.expect("the read lock is unharmed");
-    assert!(write.try_acquire().await.unwrap());
+    write.clone().try_acquire().await.unwrap();
 }
 
 #[tokio::test]
@@ -232,15 +233,18 @@ async fn take_a_turn(lock: &InterProcessReadWriteLock, room: &Room, random: &mut
     let guard = match random.u8(..4) {
         0 => side.try_lock().await,
         1 => side.lock_timeout(Duration::from_millis(random.u64(..10))).await,
-        _ => side.lock().await.map(Some),
+        _ => side.lock().await,
     };
-    let Some(guard) = guard.unwrap() else { return };
+    let guard = match guard {
+        Err(Error::Busy { .. } | Error::Timeout { .. }) => return,
+        guard => guard.unwrap(),
+    };
     room.visit(places, Room::ALL).await;
     if writes && random.bool() {
-        let _reading = lock.read_lock().lock().await.unwrap();
-        let _visit = room.enter(1, Room::ALL);
-        guard.unlock().await.unwrap();
+        let visit = room.enter(1, Room::ALL);
+        let _reading = guard.downgrade().await.unwrap();
         room.visit(0, Room::ALL).await;
+        drop(visit);
     }
 }
 
@@ -251,6 +255,7 @@ async fn a_read_beside_a_sibling_scope_can_be_released() {
     let (read, done) = (lock.read_lock(), Barrier::new(2));
     let outer = read.lock().await.unwrap();
     let counted = async {
+        let mut read = read.clone();
         read.acquire().await.unwrap();
         let released = read.release().await;
         done.wait().await;
@@ -260,4 +265,49 @@ async fn a_read_beside_a_sibling_scope_can_be_released() {
     assert_eq!(released, Ok(()));
     outer.unlock().await.unwrap();
     assert!(world.nodes(PATH).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_read_guard_nests_in_a_read_guard_past_a_waiting_writer() {
+    let world = World::new().await;
+    let lock = open(&world.client().await);
+    let outer = lock.read_lock().lock().await.unwrap();
+    let _writer = Waiter::ask(lock.write_lock()).await;
+    world.await_nodes(PATH, 2).await;
+    assert_eq!(lock.read_lock().try_lock().await.unwrap().token(), outer.token());
+}
+
+#[tokio::test]
+async fn a_late_reader_waits_for_a_write_guard_in_another_branch() {
+    let (world, room) = (World::new().await, Room::default());
+    let (lock, writer_is_in) = (open(&world.client().await), Barrier::new(2));
+    let write = async {
+        let _guard = lock.write_lock().lock().await?;
+        let _visit = room.enter(1, 1);
+        writer_is_in.wait().await;
+        super::look_on().await;
+        Ok(())
+    };
+    let read = async {
+        writer_is_in.wait().await;
+        lock.read_lock().with_lock(|_| room.visit(1, 1)).await
+    };
+    soon(async { tokio::try_join!(write, read) }).await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn fifty_thousand_tasks_hold_one_read_lock() {
+    const READERS: usize = 50_000;
+    crate::support::stage::alone(async {
+        let world = World::new().await;
+        let lock = open(&world.client().await).time_slice(LONG_SLICE);
+        let all_in = std::sync::Arc::new(Barrier::new(READERS));
+        run_all((0..READERS).map(|_| {
+            let (read, all_in) = (lock.read_lock().clone(), all_in.clone());
+            async move { drop(read.with_lock(|_| all_in.wait()).await.unwrap()) }
+        }))
+        .await;
+        world.await_nodes(PATH, 0).await;
+    })
+    .await;
 }

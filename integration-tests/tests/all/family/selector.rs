@@ -1,7 +1,7 @@
 //! Leading for the length of a closure.
 
 use std::future::pending;
-use std::ops::ControlFlow::{Break, Continue};
+use std::ops::ControlFlow::{self, Break, Continue};
 use std::sync::Mutex;
 
 use futures::future::try_join_all;
@@ -111,9 +111,9 @@ async fn a_candidate_queues_again_after_each_kind_of_loss() {
         }
         pending().await
     };
-    let campaign = selector.lead_repeatedly(|term| {
+    let campaign = selector.lead_repeatedly(async |term| {
         tokens.push(term.token());
-        work(tokens.len())
+        work(tokens.len()).await
     });
     soon(campaign).await.unwrap();
     assert_eq!(tokens.len(), 4);
@@ -125,11 +125,27 @@ async fn closing_the_client_ends_the_work_and_the_campaign() {
     let world = World::new().await;
     let client = world.client().await;
     let selector = open(&client, "leader");
-    let campaign = selector.lead_repeatedly::<(), _>(|_| pending());
+    let campaign = selector.lead_repeatedly(|_| pending::<ControlFlow<()>>());
     let (ended, ()) = tokio::join!(soon(campaign), async {
         world.await_nodes(PATH, 1).await;
         client.close().await;
     });
     assert!(matches!(ended, Err(Error::Closed { .. })), "{ended:?}");
     assert!(world.nodes(PATH).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_spawned_leader_keeps_borrowed_state_between_terms() {
+    let world = World::new().await;
+    let selector = open(&world.client().await, "leader");
+    let campaign = tokio::spawn(async move {
+        let mut tokens = Vec::new();
+        let work = async |term: zookeeper_recipes::Hold| {
+            tokio::task::yield_now().await;
+            tokens.push(term.token());
+            if tokens.len() < 3 { Continue(()) } else { Break(selector.path().to_owned()) }
+        };
+        (selector.lead_repeatedly(work).await, tokens.len())
+    });
+    assert_eq!(soon(campaign).await.unwrap(), (Ok(PATH.into()), 3));
 }

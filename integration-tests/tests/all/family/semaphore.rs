@@ -7,7 +7,7 @@ use zookeeper_recipes::{Client, Error, InterProcessSemaphore};
 use zookeeper_testkit::Op;
 
 use super::{GLANCE, LONG_SLICE, Room, Waiter, delete_node, run_all};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 const LEASES: &str = "/pool/leases";
 const TURNSTILE: &str = "/pool/locks";
@@ -45,10 +45,10 @@ async fn several_permits_are_taken_all_or_none() {
     let (here, there) = (open(&world.client().await, 3), open(&world.witness, 3));
     let _two = there.acquire(2).await.unwrap();
 
-    assert!(here.try_acquire(2).await.unwrap().is_none());
+    assert!(here.try_acquire(2).await.is_busy());
     assert_eq!(world.nodes(LEASES).await.len(), 2);
-    assert!(here.acquire_timeout(3, GLANCE).await.unwrap().is_none());
-    assert!(here.try_acquire(1).await.unwrap().is_some(), "the last permit is still free");
+    assert!(here.acquire_timeout(3, GLANCE).await.timed_out());
+    drop(here.try_acquire(1).await.expect("the last permit is still free"));
 }
 
 #[tokio::test]
@@ -86,9 +86,10 @@ async fn callers_that_each_want_several_neither_deadlock_nor_pass_the_limit() {
                 let permits = match random.u8(..5) {
                     0 => semaphore.try_acquire(count).await,
                     1 => semaphore.acquire_timeout(count, Duration::from_millis(limit)).await,
-                    _ => semaphore.acquire(count).await.map(Some),
+                    _ => semaphore.acquire(count).await,
                 };
-                if let Some(_permits) = permits.unwrap() {
+                if !matches!(permits, Err(Error::Busy { .. } | Error::Timeout { .. })) {
+                    let _permits = permits.unwrap();
                     room.visit(count, LIMIT).await;
                 }
             }
@@ -119,7 +120,12 @@ async fn of_tries_made_at_once_as_many_succeed_as_there_are_permits() {
     let handles = [open(&world.client().await, 4), open(&world.client().await, 4)];
     for tries in [4, 7] {
         let tried = handles.iter().cycle().take(tries).map(|handle| handle.try_acquire(1));
-        let permits: Vec<_> = try_join_all(tried).await.unwrap().into_iter().flatten().collect();
+        let permits: Vec<_> = futures::future::join_all(tried)
+            .await
+            .into_iter()
+            .filter(|tried| !tried.is_busy())
+            .flatten()
+            .collect();
         assert_eq!(permits.len(), 4, "of {tries} tries");
         try_join_all(permits.into_iter().map(|permit| permit.unlock())).await.unwrap();
     }
@@ -132,7 +138,7 @@ async fn tries_with_permits_to_spare_all_succeed_however_far_the_server_is() {
     proxy.delay(Duration::from_millis(25));
     let semaphore = open(&client, 100);
     let permits = soon(try_join_all((0..12).map(|_| semaphore.try_acquire(1)))).await.unwrap();
-    assert_eq!(permits.iter().flatten().count(), 12);
+    assert_eq!(permits.len(), 12);
 }
 
 #[tokio::test]
@@ -143,7 +149,7 @@ async fn a_try_does_not_wait_behind_a_caller_that_waits_for_permits() {
     let _waiter = wait_for(&there, 2).await;
     world.await_nodes(LEASES, 3).await;
 
-    assert!(soon(open(&world.client().await, 2).try_acquire(1)).await.unwrap().is_none());
+    assert!(soon(open(&world.client().await, 2).try_acquire(1)).await.is_busy());
     assert_eq!(world.nodes(TURNSTILE).await.len(), 1);
 }
 

@@ -1,7 +1,7 @@
 //! Prefixed on the way in, stripped on the way out, and never escaped.
 
 use futures::FutureExt;
-use zookeeper_recipes::{CreateMode, DeleteOptions, Error, Outcome, Transaction};
+use zookeeper_recipes::{Config, CreateMode, DeleteOptions, Error, Outcome, Transaction};
 
 use super::{look, no_node, put};
 use crate::support::{World, builder, soon};
@@ -125,4 +125,22 @@ async fn a_view_shares_the_session_and_replaces_the_namespace() {
     assert_eq!(data, view.namespace().as_bytes());
     assert_eq!((theirs.ephemeral_owner, view.id()), (ours.ephemeral_owner, client.id()));
     assert_eq!(proxy.connection_count(), connections);
+}
+
+#[tokio::test]
+async fn an_empty_namespace_is_refused_and_the_root_has_a_call_of_its_own() {
+    let world = World::new().await;
+    for empty in ["", " ", "/", "\u{feff}\r\n"] {
+        let from_builder = crate::support::builder(world.server.connect_string()).namespace(empty).start();
+        for refused in [world.witness.using_namespace(empty), from_builder] {
+            assert!(matches!(refused, Err(Error::InvalidNamespace { .. })), "{empty:?}");
+        }
+        let config = Config {
+            hosts: Some(world.server.connect_string()),
+            namespace: Some(empty.into()),
+            ..Config::default()
+        };
+        assert_eq!(config.builder().unwrap().start().unwrap().namespace(), "");
+    }
+    assert_eq!(world.witness.without_namespace().full_path("/a").unwrap(), "/a");
 }

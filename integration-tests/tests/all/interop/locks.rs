@@ -6,8 +6,8 @@ use zookeeper_recipes::{
 };
 
 use super::Guest;
-use crate::support::soon;
 use crate::support::stage::Waiter;
+use crate::support::{Attempt, soon};
 
 #[tokio::test]
 async fn our_reader_admits_curators_reader_and_keeps_its_writer_out() {
@@ -85,7 +85,7 @@ async fn permits_are_counted_together_with_curators() {
     let pool = InterProcessSemaphore::new(&world.witness, "/pool", 3).unwrap();
     let two = pool.acquire(2).await.unwrap();
     curator.ask("semaphore acquire /pool 3 1").await;
-    assert!(pool.try_acquire(1).await.unwrap().is_none());
+    assert!(pool.try_acquire(1).await.is_busy());
     assert_eq!(curator.ask("semaphore try /pool 3 1 100").await, "false");
     let leases = pool.participants().await.unwrap();
     let leases: Vec<_> = leases.iter().map(|lease| (lease.kind, lease.is_holder)).collect();
@@ -111,7 +111,7 @@ async fn one_member_held_by_either_side_refuses_the_others_multi_lock() {
     let (world, mut curator) = Guest::curator().await;
     let ours = InterProcessMultiLock::from_paths(&world.witness, ["/all/a", "/all/b"]).unwrap();
     curator.ask("mutex acquire /all/b").await;
-    assert!(ours.try_lock().await.unwrap().is_none());
+    assert!(ours.try_lock().await.is_busy());
     assert!(world.nodes("/all/a").await.is_empty());
     curator.ask("mutex release /all/b").await;
 

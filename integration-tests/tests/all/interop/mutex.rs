@@ -13,7 +13,7 @@ use zookeeper_recipes::{
 
 use super::{Guest, world};
 use crate::support::stage::Waiter;
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 /// One lock, as each side knows it.
 struct Contest<'a, L> {
@@ -56,7 +56,7 @@ impl<L: InterProcessLock + Clone + 'static> Contest<'_, L> {
             guard.unlock().await.unwrap();
             guest.finish().await;
 
-            assert!(self.ours.try_lock().await.unwrap().is_none());
+            assert!(self.ours.try_lock().await.is_busy());
             let waiter = Waiter::ask(&self.ours).await;
             self.world.await_nodes(self.queue, 2).await;
             waiter.stays_out().await;

@@ -89,7 +89,7 @@ async fn a_waiter_whose_node_is_deleted_queues_again() {
 async fn a_loss_is_final_though_the_session_survives() {
     let world = World::new().await;
     let (client, proxy) = mortal(&world).await;
-    let mutex = mutex(&client);
+    let mut mutex = mutex(&client);
     mutex.acquire().await.unwrap();
     mutex.acquire().await.unwrap();
     let hold = mutex.hold().unwrap();
@@ -113,7 +113,7 @@ async fn a_loss_is_final_though_the_session_survives() {
 async fn a_task_that_was_given_lock_lost_can_acquire_afresh() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
-    let mutex = mutex(&client);
+    let mut mutex = mutex(&client);
     mutex.acquire().await.unwrap();
     let old = mutex.hold().unwrap();
     proxy.expire_sessions().await;
@@ -199,7 +199,7 @@ async fn tokens_rise_across_tasks_clients_sessions_and_directories() {
 #[tokio::test]
 async fn a_dropped_guard_does_not_use_up_the_news_of_a_loss() {
     let world = World::new().await;
-    let mutex = mutex(&world.client().await);
+    let mut mutex = mutex(&world.client().await);
     mutex.acquire().await.unwrap();
     let inner = mutex.lock().await.unwrap();
     world.evict(0).await;

@@ -83,7 +83,7 @@ async fn a_loss_is_read_from_the_clock_and_then_wakes_all_who_await_it() {
     alone(async {
         let world = World::new().await;
         let (client, _proxy) = world.proxied_with(short_lived).await;
-        let mutex = mutex(&client);
+        let mut mutex = mutex(&client);
         mutex.acquire().await.unwrap();
         let hold = mutex.hold().unwrap();
         let mut lost = Box::pin(hold.lost());

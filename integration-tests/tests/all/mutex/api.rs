@@ -11,7 +11,7 @@ use zookeeper_recipes::{
 };
 
 use super::{AGES, PATH, mutex_of, setup};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 /// Each future below is awaited through this, so one that is not `Send` fails the build.
 fn send<F: Future + Send>(future: F) -> F {
@@ -31,19 +31,20 @@ const _: () = {
 
 #[tokio::test]
 async fn the_counted_forms_add_up() -> Result<(), Error> {
-    let (world, mutex) = setup().await;
-    let standing =
-        || (mutex.hold_count(), mutex.is_owned_by_current_task(), mutex.is_acquired_in_this_process());
-    assert_eq!(standing(), (0, false, false));
+    let (world, mut mutex) = setup().await;
+    let standing = |mutex: &InterProcessMutex| {
+        (mutex.hold_count(), mutex.is_owned_by_current_task(), mutex.is_acquired_in_this_process())
+    };
+    assert_eq!(standing(&mutex), (0, false, false));
     send(mutex.acquire()).await?;
-    assert!(send(mutex.try_acquire()).await?);
-    assert!(send(mutex.acquire_timeout(AGES)).await?);
+    send(mutex.try_acquire()).await?;
+    send(mutex.acquire_timeout(AGES)).await?;
     for count in [3, 2, 1] {
-        assert_eq!(standing(), (count, true, true));
+        assert_eq!(standing(&mutex), (count, true, true));
         assert_eq!(send(mutex.participants()).await?.len(), 1);
         send(mutex.release()).await?;
     }
-    assert_eq!(standing(), (0, false, false));
+    assert_eq!(standing(&mutex), (0, false, false));
     assert!(mutex.hold().is_none());
     assert!(world.nodes(PATH).await.is_empty());
     Ok(())
@@ -52,23 +53,20 @@ async fn the_counted_forms_add_up() -> Result<(), Error> {
 #[tokio::test]
 async fn a_guard_of_each_kind_holds_until_it_is_unlocked() -> Result<(), Error> {
     let (world, mutex) = setup().await;
-    let rival = mutex_of(&world.witness);
-    let requests = [
-        send(mutex.lock()).map(|guard| guard.map(Some)).boxed(),
-        send(mutex.try_lock()).boxed(),
-        send(mutex.lock_timeout(AGES)).boxed(),
-        async { Ok(Some(send(mutex.lock_owned()).await?)) }.boxed(),
-    ];
-    for request in requests {
-        let guard = request.await?.unwrap();
+    let mut rival = mutex_of(&world.witness);
+    for request in
+        [send(mutex.lock()).boxed(), send(mutex.try_lock()).boxed(), send(mutex.lock_timeout(AGES)).boxed()]
+    {
+        let guard = request.await?;
         let hold = guard.hold();
         assert!(guard.is_held() && send(guard.lost()).now_or_never().is_none());
-        assert!(!rival.try_acquire().await?);
+        assert!(rival.try_acquire().await.is_busy());
         send(guard.unlock()).await?;
         assert!(!hold.is_held());
         soon(send(hold.lost())).await;
         assert!(world.nodes(PATH).await.is_empty());
     }
+    send(send(mutex.lock_owned()).await?.unlock()).await?;
     send(world.witness.close()).await;
     Ok(())
 }
@@ -94,10 +92,11 @@ async fn a_handle_costs_no_request() {
 
 #[tokio::test]
 async fn reentry_keeps_the_token() {
-    let (_world, mutex) = setup().await;
-    let outer = mutex.lock().await.unwrap();
+    let (_world, mut mutex) = setup().await;
+    mutex.acquire().await.unwrap();
+    let outer = mutex.hold().unwrap();
     let inner = mutex.with_lock(|hold| async move { hold.token() }).await.unwrap();
-    assert_eq!([inner, mutex.hold().unwrap().token()], [outer.token(); 2]);
+    assert_eq!([inner, mutex.lock().await.unwrap().token()], [outer.token(); 2]);
     assert!(outer.is_held());
 }
 

@@ -10,7 +10,7 @@ use zookeeper_recipes::Hold;
 use zookeeper_testkit::Op;
 
 use super::{Form, PATH, assert_waits, await_queue, mutex_of, setup};
-use crate::support::World;
+use crate::support::{Attempt, World};
 
 on_every_runtime!(
     a_future_dropped_at_any_await_leaves_no_node,
@@ -57,10 +57,10 @@ async fn a_future_dropped_at_any_await_leaves_no_node() {
 async fn a_request_dropped_with_its_create_in_flight_leaves_no_node() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
-    let (mutex, rival) = (mutex_of(&client), mutex_of(&world.witness));
+    let (mut mutex, rival) = (mutex_of(&client), mutex_of(&world.witness));
     let _guard = rival.lock().await.unwrap();
     // From here on the client knows that the directory exists, so its first create succeeds.
-    assert!(!mutex.try_acquire().await.unwrap());
+    assert!(mutex.try_acquire().await.is_busy());
     for form in Form::ALL {
         let trap = proxy.hold_reply(|request| request.has_on(Op::Create, "lock-"));
         tokio::select! {
@@ -127,10 +127,10 @@ async fn a_refused_try_leaves_no_node() {
     let (world, holder) = setup().await;
     let _guard = holder.lock_owned().await.unwrap();
     let nodes = world.nodes(PATH).await;
-    for mutex in [mutex_of(&world.witness), holder.clone(), holder.clone().strict()] {
-        assert!(!mutex.try_acquire().await.unwrap());
+    for mut mutex in [mutex_of(&world.witness), holder.clone(), holder.clone().strict()] {
+        assert!(mutex.try_acquire().await.is_busy());
         assert_eq!(world.nodes(PATH).await, nodes);
-        assert!(mutex.try_lock().await.unwrap().is_none());
+        assert!(mutex.try_lock().await.is_busy());
         assert_eq!(world.nodes(PATH).await, nodes);
     }
 }
@@ -141,29 +141,29 @@ async fn a_try_is_not_refused_by_the_callers_own_last_hold() {
     proxy.delay(Duration::from_millis(2));
     // Each of these ends its hold without waiting for the node to go.
     for _ in 0..5 {
-        drop(mutex_of(&client).try_lock().await.unwrap().expect("after a dropped request"));
-        assert!(mutex_of(&client).try_acquire().await.unwrap(), "after a dropped guard");
-        assert!(mutex_of(&client).strict().try_acquire().await.unwrap(), "after a dropped handle");
+        drop(mutex_of(&client).try_lock().await.expect("after a dropped request"));
+        mutex_of(&client).try_acquire().await.expect("after a dropped guard");
+        mutex_of(&client).strict().try_acquire().await.expect("after a dropped handle");
         assert!(poll!(pin!(mutex_of(&client).acquire())).is_pending());
     }
 
     // Here the old node outlives its hold by a reconnect.
-    let mutex = mutex_of(&client);
+    let mut mutex = mutex_of(&client);
     let guard = mutex.lock().await.unwrap();
     let trap = proxy.lose_request(|request| request.has_on(Op::Delete, "lock-"));
     drop(guard);
-    assert!(mutex.try_acquire().await.unwrap(), "after a lost delete");
+    mutex.try_acquire().await.expect("after a lost delete");
     assert!(trap.has_sprung());
 }
 
 async fn a_waiter_that_times_out_leaves_no_node() {
     let (world, holder) = setup().await;
     let _guard = holder.lock_owned().await.unwrap();
-    for mutex in [mutex_of(&world.witness), holder.clone(), holder.clone().strict()] {
+    for mut mutex in [mutex_of(&world.witness), holder.clone(), holder.clone().strict()] {
         let started = std::time::Instant::now();
-        assert!(!mutex.acquire_timeout(BRIEFLY).await.unwrap());
+        assert!(mutex.acquire_timeout(BRIEFLY).await.timed_out());
         assert!(started.elapsed() >= BRIEFLY);
-        assert!(mutex.lock_timeout(Duration::ZERO).await.unwrap().is_none());
+        assert!(mutex.lock_timeout(Duration::ZERO).await.timed_out());
         await_queue(&world, 1).await;
     }
 }
@@ -171,15 +171,15 @@ async fn a_waiter_that_times_out_leaves_no_node() {
 async fn a_timeout_bounds_the_call_when_no_server_answers() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
-    let mutex = mutex_of(&client);
+    let mut mutex = mutex_of(&client);
     proxy.stall();
-    assert!(!mutex.acquire_timeout(BRIEFLY).await.unwrap());
+    assert!(mutex.acquire_timeout(BRIEFLY).await.timed_out());
     assert!(client.state().is_connected(), "it waited for the connection to fail");
     proxy.refuse();
     proxy.reset();
-    assert!(mutex.lock_timeout(BRIEFLY).await.unwrap().is_none());
+    assert!(mutex.lock_timeout(BRIEFLY).await.timed_out());
 
     proxy.heal();
-    mutex.lock_timeout(Duration::MAX).await.unwrap().unwrap().unlock().await.unwrap();
+    mutex.lock_timeout(Duration::MAX).await.unwrap().unlock().await.unwrap();
     assert!(world.nodes(PATH).await.is_empty());
 }

@@ -1,6 +1,5 @@
 //! Closing a client that has holders and waiters.
 
-use std::future::pending;
 use std::pin::pin;
 use std::time::{Duration, Instant};
 
@@ -10,20 +9,22 @@ use zookeeper_testkit::Op;
 
 use super::{PATH, assert_waits, await_queue, mutex_of};
 use crate::support::World;
+use crate::support::stage::mutex_at;
 
 on_every_runtime!(
     close_fails_waiters_and_later_requests,
-    close_tells_a_holder_and_waits_for_it_to_let_go,
-    close_cancels_the_body_of_with_lock,
-    close_gives_up_on_a_holder_after_a_fifth_of_the_session_timeout,
+    close_waits_for_the_holds_of_others_and_not_for_the_callers,
+    a_body_that_closes_its_client_goes_on,
+    close_gives_up_on_a_holder_after_two_fifths_of_the_session_timeout,
 );
 
 async fn close_fails_waiters_and_later_requests() {
     let world = World::new().await;
     let client = world.client().await;
-    let (mutex, strict) = (mutex_of(&client), mutex_of(&client).strict());
+    let (mut mutex, mut strict) = (mutex_of(&client), mutex_of(&client).strict());
+    let mut clone = mutex.clone();
     let _guard = mutex_of(&world.witness).lock_owned().await.unwrap();
-    let waiters = async { tokio::join!(mutex.acquire(), mutex.acquire(), strict.acquire()) };
+    let waiters = async { tokio::join!(mutex.acquire(), clone.acquire(), strict.acquire()) };
     let (results, ()) = tokio::join!(waiters, async {
         await_queue(&world, 3).await;
         client.close().await;
@@ -34,48 +35,41 @@ async fn close_fails_waiters_and_later_requests() {
     assert_eq!(world.nodes(PATH).await.len(), 1);
 }
 
-async fn close_tells_a_holder_and_waits_for_it_to_let_go() {
+async fn close_waits_for_the_holds_of_others_and_not_for_the_callers() {
     let world = World::new().await;
     let client = world.client().await;
-    let (mutex, rival) = (mutex_of(&client), mutex_of(&world.witness));
-    let guard = mutex.lock().await.unwrap();
-    let (mut closing, started) = (pin!(client.close()), Instant::now());
+    let (mut own, other) = (mutex_at(&client, "/own"), mutex_of(&client));
+    own.acquire().await.unwrap();
+    let guard = other.lock_owned().await.unwrap();
+
+    let mut closing = pin!(client.close());
     assert!(poll!(&mut closing).is_pending());
-    guard.lost().await;
-    assert!(!mutex.is_acquired_in_this_process());
-    assert!(!rival.try_acquire().await.unwrap());
-    let beside = mutex.clone();
-    let refusal = tokio::spawn(async move { beside.try_acquire().await }).await.unwrap();
-    assert_eq!(refusal, Err(Error::Closed { path: PATH.into() }));
+    guard.revoked().await;
+    assert_eq!(other.try_lock().await.unwrap_err(), Error::Closed { path: PATH.into() });
     assert_waits(&mut closing).await;
 
-    assert!(matches!(guard.unlock().await, Err(Error::LockLost { .. })));
+    guard.unlock().await.unwrap();
     closing.await;
-    assert!(started.elapsed() < Duration::from_secs(60 / 5), "it sat out the whole grace");
-    assert!(rival.try_acquire().await.unwrap());
+    assert!(world.nodes(PATH).await.is_empty());
+    own.release().await.expect("it did not sit out the time that holders get");
 }
 
-async fn close_cancels_the_body_of_with_lock() {
+async fn a_body_that_closes_its_client_goes_on() {
     let world = World::new().await;
     let client = world.client().await;
-    let body = async {
-        client.close().await;
-        pending::<()>().await;
-    };
-    let result = mutex_of(&client).with_lock(|_| body).await;
-    assert!(matches!(result, Err(Error::LockLost { .. })), "{result:?}");
+    mutex_of(&client).with_lock(|_| client.close()).await.unwrap();
     client.close().await;
-    assert!(world.nodes(PATH).await.is_empty());
+    assert!(world.nodes(PATH).await.is_empty() && !client.state().is_connected());
 }
 
-async fn close_gives_up_on_a_holder_after_a_fifth_of_the_session_timeout() {
+async fn close_gives_up_on_a_holder_after_two_fifths_of_the_session_timeout() {
     const TIMEOUT: Duration = Duration::from_secs(6);
     let world = World::new().await;
     let (client, proxy) = world.proxied_with(|builder| builder.session_timeout(TIMEOUT)).await;
     let guard = mutex_of(&client).lock_owned().await.unwrap();
     let started = Instant::now();
     client.close().await;
-    assert!(started.elapsed() >= TIMEOUT / 5);
+    assert!(started.elapsed() >= 2 * TIMEOUT / 5);
     assert!(!guard.is_held());
     await_queue(&world, 0).await;
     assert!(proxy.requests().iter().any(|request| request.op == Op::CloseSession));

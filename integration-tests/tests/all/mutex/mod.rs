@@ -32,6 +32,7 @@ macro_rules! on_every_runtime {
 mod api;
 mod cancellation;
 mod closing;
+mod fan_out;
 mod nodes;
 mod order;
 mod owners;
@@ -40,7 +41,8 @@ mod reentry;
 mod release;
 mod rivals;
 
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use zookeeper_recipes::{Client, InterProcessMutex};
@@ -115,27 +117,37 @@ impl Form {
     const ALL: [Self; 5] =
         [Self::Acquire, Self::AcquireTimeout, Self::Lock, Self::LockTimeout, Self::WithLock];
 
+    /// Those that can be re-entered.
+    const OPEN: [Self; 3] = [Self::Acquire, Self::AcquireTimeout, Self::WithLock];
+
+    /// An outer form and one to nest in it.
+    fn nestings() -> Vec<(Self, Self)> {
+        Self::OPEN.iter().flat_map(|&outer| Self::ALL.map(|inner| (outer, inner))).collect()
+    }
+
+    /// What it adds to `hold_count`.
+    fn count(self) -> usize {
+        usize::from(!matches!(self, Self::Lock | Self::LockTimeout))
+    }
+
     fn pairs() -> Vec<(Self, Self)> {
         Self::ALL.iter().flat_map(|&first| Self::ALL.map(|second| (first, second))).collect()
     }
 
     /// Runs `body` under the lock, through a handle of its own.
     async fn run<T>(self, mutex: &InterProcessMutex, body: impl Future<Output = T>) -> T {
-        let mutex = mutex.clone();
+        let mut handle = mutex.clone();
         let guard = match self {
             Self::WithLock => return mutex.with_lock(|_| body).await.unwrap(),
             Self::Lock => Some(mutex.lock().await.unwrap()),
-            Self::LockTimeout => Some(mutex.lock_timeout(AGES).await.unwrap().unwrap()),
-            Self::Acquire => mutex.acquire().await.map(|()| None).unwrap(),
-            Self::AcquireTimeout => {
-                assert!(mutex.acquire_timeout(AGES).await.unwrap());
-                None
-            }
+            Self::LockTimeout => Some(mutex.lock_timeout(AGES).await.unwrap()),
+            Self::Acquire => handle.acquire().await.map(|()| None).unwrap(),
+            Self::AcquireTimeout => handle.acquire_timeout(AGES).await.map(|()| None).unwrap(),
         };
         let value = body.await;
         match guard {
             Some(guard) => guard.unlock().await.unwrap(),
-            None => mutex.release().await.unwrap(),
+            None => handle.release().await.unwrap(),
         }
         value
     }

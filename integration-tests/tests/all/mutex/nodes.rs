@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use zookeeper_recipes::{CreateMode, Error, InterProcessMutex, KeyedMutex, NodeKind, path};
 
 use super::{PATH, mutex_of, setup};
-use crate::support::{Child, World, builder, role};
+use crate::support::{Attempt, Child, World, builder, role};
 
 #[tokio::test]
 async fn the_node_is_ephemeral_and_named_as_curator_names_it() {
@@ -27,9 +27,9 @@ async fn locks_in_other_namespaces_or_below_this_one_are_other_locks() {
     let view = world.witness.using_namespace(&format!("{}/inner", world.namespace)).unwrap();
     let below = InterProcessMutex::new(&world.witness, &format!("{PATH}/lock-0000000000")).unwrap();
     let at_the_root = InterProcessMutex::new(&view, "/").unwrap();
-    let locks = [at_the_root, below, mutex_of(&view), mutex];
-    for lock in &locks {
-        assert!(lock.try_acquire().await.unwrap(), "{lock:?}");
+    let mut locks = [at_the_root, below, mutex_of(&view), mutex];
+    for lock in &mut locks {
+        lock.try_acquire().await.unwrap();
         assert_eq!((lock.hold_count(), lock.participants().await.unwrap().len()), (1, 1));
     }
 }
@@ -79,7 +79,7 @@ async fn any_text_is_a_key_with_a_lock_of_its_own() {
         let mutex = ours.get(key).unwrap();
         assert!(!mutex.is_acquired_in_this_process(), "{key:?} shares a lock");
         guards.push(mutex.lock_owned().await.unwrap());
-        assert!(!theirs.get(key).unwrap().try_acquire().await.unwrap(), "{key:?}");
+        assert!(theirs.get(key).unwrap().try_acquire().await.is_busy(), "{key:?}");
     }
     assert_eq!(world.nodes(PATH).await.len(), keys.len());
     assert_eq!(world.nodes("/locks").await, ["stock"]);
@@ -90,10 +90,10 @@ async fn a_plain_key_is_the_nodes_name_and_is_reentered_through_a_new_handle() {
     let world = World::new().await;
     let keyed = KeyedMutex::new(&world.witness, PATH).unwrap();
     let keys = ["order-7", "ann@example.com", "Zoë Smith", "1234567890"];
-    let handles = keys.map(|key| keyed.get(key).unwrap());
-    for (key, handle) in keys.iter().zip(&handles) {
+    let mut handles = keys.map(|key| keyed.get(key).unwrap());
+    for (key, handle) in keys.iter().zip(&mut handles) {
         handle.acquire().await.unwrap();
-        assert!(keyed.get(key).unwrap().try_acquire().await.unwrap());
+        keyed.get(key).unwrap().try_acquire().await.unwrap();
     }
     assert_eq!(BTreeSet::from_iter(world.nodes(PATH).await), keys.map(String::from).into());
 }
@@ -110,8 +110,8 @@ async fn a_key_that_fills_the_longest_path_works_and_a_longer_one_is_refused() {
     assert!((path::MAX_BYTES - 200..path::MAX_BYTES).contains(&longest.len()));
     let mutex = keyed.get(&longest).unwrap();
     let guard = mutex.lock().await.unwrap();
-    let rival = KeyedMutex::new(&world.client().await, "/k").unwrap().get(&longest).unwrap();
-    assert_eq!(rival.try_acquire().await, Ok(false));
+    let mut rival = KeyedMutex::new(&world.client().await, "/k").unwrap().get(&longest).unwrap();
+    assert!(rival.try_acquire().await.is_busy());
     assert_eq!(rival.participants().await.map(|queue| queue.len()), Ok(1));
     guard.unlock().await.unwrap();
 }

@@ -40,7 +40,7 @@ async fn work((connect_string, namespace, file, process): (String, String, Strin
     let client = builder(connect_string).namespace(namespace).connect().await.unwrap();
     let mutex = InterProcessMutex::new(&client, "/locks/counter").unwrap();
     let tasks = (0..TASKS).map(|task| {
-        let (mutex, file) = (mutex.clone(), file.clone());
+        let (mut mutex, file) = (mutex.clone(), file.clone());
         tokio::spawn(async move {
             for _ in (process * TASKS + task..UPDATES).step_by(PROCESSES * TASKS) {
                 mutex.acquire().await.unwrap();
@@ -56,6 +56,7 @@ async fn work((connect_string, namespace, file, process): (String, String, Strin
 }
 
 async fn write(mutex: &InterProcessMutex, file: &Path, count: usize) -> Result<()> {
+    let mut mutex = mutex.clone();
     mutex.acquire().await?;
     assert_eq!(mutex.hold_count(), 2);
     std::fs::write(file, count.to_string()).unwrap();

@@ -10,10 +10,12 @@ use zookeeper_testkit::Op;
 
 use super::{AGES, Form, PATH, assert_waits, await_queue, mutex_of, setup};
 use crate::framework::impatient;
-use crate::support::World;
+use crate::support::{Attempt, World};
 
 on_every_runtime!(
     dropping_a_handle_ends_the_holds_taken_through_it_and_no_others,
+    an_early_return_frees_the_lock_of_shared_state,
+    a_branch_that_timed_out_cannot_release_the_hold_of_another,
     an_aborted_task_frees_its_lock,
     a_panicking_task_frees_its_lock,
     a_release_by_a_task_that_holds_nothing_changes_nothing,
@@ -25,18 +27,47 @@ on_every_runtime!(
 
 async fn dropping_a_handle_ends_the_holds_taken_through_it_and_no_others() {
     let (world, mutex) = setup().await;
-    let (outer, inner) = (mutex.clone(), mutex.clone());
-    for handle in [&outer, &inner, &outer] {
-        handle.acquire().await.unwrap();
-    }
+    let (mut outer, mut inner) = (mutex.clone(), mutex.clone());
+    outer.acquire().await.unwrap();
+    inner.acquire().await.unwrap();
+    outer.acquire().await.unwrap();
     drop(outer.clone());
     assert_eq!(mutex.hold_count(), 3);
     drop(outer);
     assert_eq!(mutex.hold_count(), 1);
-    assert!(!mutex_of(&world.witness).try_acquire().await.unwrap());
+    assert!(mutex_of(&world.witness).try_acquire().await.is_busy());
     drop(inner);
     assert!(!mutex.is_acquired_in_this_process());
     await_queue(&world, 0).await;
+}
+
+async fn an_early_return_frees_the_lock_of_shared_state() {
+    let (world, mutex) = setup().await;
+    let state = std::sync::Arc::new(mutex);
+    let handler = async {
+        let mut stock = (*state).clone();
+        stock.acquire().await?;
+        world.witness.get("/no-such-item").await?;
+        stock.release().await
+    };
+    assert!(matches!(handler.await, Err(Error::NoNode { .. })));
+    mutex_of(&world.witness).with_lock(|_| async {}).await.unwrap();
+    assert!(!state.is_acquired_in_this_process());
+}
+
+async fn a_branch_that_timed_out_cannot_release_the_hold_of_another() {
+    let (world, mut a) = setup().await;
+    let mut b = a.clone();
+    let (held, ()) = tokio::join!(biased; a.acquire(), async {
+        assert!(b.acquire_timeout(Duration::from_millis(20)).await.timed_out());
+        while !b.is_owned_by_current_task() {
+            tokio::task::yield_now().await;
+        }
+        assert!(b.is_acquired_in_this_process());
+        assert!(matches!(b.release().await, Err(Error::NotOwner { .. })));
+    });
+    held.unwrap();
+    assert!(mutex_of(&world.witness).try_acquire().await.is_busy());
 }
 
 async fn an_aborted_task_frees_its_lock() {
@@ -47,7 +78,7 @@ async fn an_aborted_task_frees_its_lock() {
             held.send(()).unwrap();
             pending::<()>().await;
         };
-        let task = tokio::spawn(async move { form.run(&handle, form.run(&handle, body)).await });
+        let task = tokio::spawn(async move { Form::Acquire.run(&handle, form.run(&handle, body)).await });
         is_held.await.unwrap();
         task.abort();
         mutex_of(&world.witness).with_lock(|_| async {}).await.unwrap();
@@ -68,27 +99,30 @@ async fn a_panicking_task_frees_its_lock() {
 }
 
 async fn a_release_by_a_task_that_holds_nothing_changes_nothing() {
-    let (world, mutex) = setup().await;
+    let (world, mut mutex) = setup().await;
     let not_owner = Err(Error::NotOwner { path: PATH.into() });
     assert_eq!(mutex.release().await, not_owner);
 
-    let mutex = std::sync::Arc::new(mutex);
     mutex.acquire().await.unwrap();
-    let same_handle = mutex.clone();
-    assert_eq!(tokio::spawn(async move { same_handle.release().await }).await.unwrap(), not_owner);
+    assert_eq!(mutex.clone().release().await, not_owner);
+    let (released, mut mutex) = tokio::spawn(async move { (mutex.release().await, mutex) }).await.unwrap();
+    assert_eq!(released, not_owner);
     assert_eq!(mutex_of(&world.witness).release().await, not_owner);
     assert_eq!((mutex.hold_count(), world.nodes(PATH).await.len()), (1, 1));
 
     mutex.release().await.unwrap();
     assert_eq!(mutex.release().await, not_owner);
-    assert!(mutex.release().await.unwrap_err().to_string().contains(PATH));
+    let message = mutex.release().await.unwrap_err().to_string();
+    assert!(message.contains(PATH) && message.contains("temporary"), "{message}");
 }
 
 async fn release_does_not_end_a_guard_or_a_with_lock() {
     let (_world, mutex) = setup().await;
     for form in [Form::Lock, Form::WithLock] {
-        let seen = form.run(&mutex, async { (mutex.release().await, mutex.hold_count()) }).await;
-        assert_eq!(seen, (Err(Error::NotOwner { path: PATH.into() }), 1));
+        let seen = form
+            .run(&mutex, async { (mutex.clone().release().await, mutex.is_acquired_in_this_process()) })
+            .await;
+        assert_eq!(seen, (Err(Error::NotOwner { path: PATH.into() }), true));
     }
 }
 
@@ -113,10 +147,11 @@ async fn release_returns_only_once_the_node_is_gone() {
 
 async fn release_may_pass_the_node_to_a_waiter_in_this_process() {
     let (world, mutex) = setup().await;
-    let mutex = mutex.time_slice(AGES);
+    let mut mutex = mutex.time_slice(AGES);
     mutex.acquire().await.unwrap();
     let nodes = world.nodes(PATH).await;
-    let mut waiter = pin!(mutex.lock_owned());
+    let other = mutex.clone();
+    let mut waiter = pin!(other.lock_owned());
     assert!(poll!(&mut waiter).is_pending());
     mutex.release().await.unwrap();
     assert_eq!(mutex.hold_count(), 0);
@@ -127,7 +162,7 @@ async fn release_may_pass_the_node_to_a_waiter_in_this_process() {
 async fn a_release_that_reaches_no_server_ends_the_hold_and_deletes_later() {
     let world = World::new().await;
     let (client, proxy) = impatient(&world).await;
-    let mutex = mutex_of(&client);
+    let mut mutex = mutex_of(&client);
     mutex.acquire().await.unwrap();
     proxy.refuse();
     proxy.reset();
@@ -136,6 +171,6 @@ async fn a_release_that_reaches_no_server_ends_the_hold_and_deletes_later() {
     assert_eq!(world.nodes(PATH).await.len(), 1);
 
     proxy.heal();
-    let rival = mutex_of(&world.witness);
-    assert!(rival.acquire_timeout(Duration::from_secs(30)).await.unwrap(), "left to expire");
+    let mut rival = mutex_of(&world.witness);
+    rival.acquire_timeout(Duration::from_secs(30)).await.expect("left to expire");
 }

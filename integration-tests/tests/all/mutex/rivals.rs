@@ -10,7 +10,8 @@ use zookeeper_recipes::{Error, InterProcessMutex};
 use zookeeper_testkit::eventually;
 
 use super::{Form, Section, assert_waits, setup};
-use crate::support::{World, logs};
+use crate::support::stage::{Waiter, look_on};
+use crate::support::{Attempt, World, logs, soon};
 
 on_every_runtime!(
     join_branches_that_ask_together_take_turns,
@@ -18,8 +19,7 @@ on_every_runtime!(
     a_select_branch_that_asked_before_the_grant_waits,
     children_of_streams_take_turns_however_late_they_ask,
     a_child_does_not_inherit_the_hold_of_a_finished_child,
-    a_child_cannot_release_its_siblings_hold,
-    a_stream_and_the_code_around_it_are_rivals_outside_with_lock,
+    the_code_around_a_stream_does_not_reenter_a_childs_acquire,
     all_that_is_outside_the_body_of_with_lock_waits,
     nested_holds_wait_for_a_with_lock_beside_them,
     a_with_lock_that_is_cancelled_admits_the_one_beside_it,
@@ -39,7 +39,7 @@ async fn join_branches_that_ask_together_take_turns() {
 async fn of_two_tries_in_a_join_one_wins() {
     let (_world, mutex) = setup().await;
     let (left, right) = tokio::join!(mutex.try_lock(), mutex.try_lock());
-    assert_ne!(left.unwrap().is_some(), right.unwrap().is_some());
+    assert_ne!(left.is_busy(), right.is_busy());
 }
 
 async fn a_select_branch_that_asked_before_the_grant_waits() {
@@ -76,38 +76,29 @@ async fn children_of_streams_take_turns_however_late_they_ask() {
 async fn a_child_does_not_inherit_the_hold_of_a_finished_child() {
     let (_world, mutex) = setup().await;
     let mut children = FuturesUnordered::new();
-    for expected in [true, false, false, false] {
-        children.push(mutex.try_acquire());
-        assert_eq!(children.next().await, Some(Ok(expected)));
+    let mut finished = Vec::new();
+    for is_busy in [false, true, true, true] {
+        let mut handle = mutex.clone();
+        children.push(async move { (handle.try_acquire().await.is_busy(), handle) });
+        finished.extend(children.next().await);
+        assert_eq!(finished.last().unwrap().0, is_busy);
     }
-    mutex.release().await.unwrap();
+    finished[0].1.release().await.unwrap();
 }
 
-async fn a_child_cannot_release_its_siblings_hold() {
+async fn the_code_around_a_stream_does_not_reenter_a_childs_acquire() {
     let (_world, mutex) = setup().await;
-    let mut children = FuturesUnordered::new();
-    children.push(mutex.acquire().boxed());
-    children.next().await.unwrap().unwrap();
-    children.push(mutex.release().boxed());
-    assert!(matches!(children.next().await, Some(Err(Error::NotOwner { .. }))));
-    assert!(mutex.is_acquired_in_this_process());
-}
-
-/// Nothing tells a task's own waker from that of a child of some other stream.
-async fn a_stream_and_the_code_around_it_are_rivals_outside_with_lock() {
-    let (_world, mutex) = setup().await;
-    let in_a_stream = || FuturesUnordered::from_iter([mutex.try_lock().boxed()]);
-    let around = mutex.lock().await.unwrap();
-    assert!(matches!(in_a_stream().next().await, Some(Ok(None))));
-    drop(around);
-    let _within = in_a_stream().next().await.unwrap().unwrap().unwrap();
-    assert!(mutex.try_lock().await.unwrap().is_none());
+    let mut handle = mutex.clone();
+    FuturesUnordered::from_iter([handle.acquire()]).next().await.unwrap().unwrap();
+    assert!(mutex.try_lock().await.is_busy());
+    handle.try_acquire().await.expect("the child's own handle can only come from the child");
 }
 
 /// Runs `outside` in this task, once a `with_lock` beside it is in its body, and then cancels that.
 async fn beside_a_with_lock<T>(mutex: &InterProcessMutex, outside: impl Future<Output = T>) -> T {
     let entered = Notify::new();
     let body = async {
+        let mut mutex = mutex.clone();
         mutex.acquire().await.unwrap();
         mutex.release().await.unwrap();
         entered.notify_one();
@@ -123,8 +114,8 @@ async fn all_that_is_outside_the_body_of_with_lock_waits() {
     let (_world, mutex) = setup().await;
     let outside = async {
         assert!(mutex.is_acquired_in_this_process() && !mutex.is_owned_by_current_task());
-        assert!(!mutex.try_acquire().await.unwrap());
-        assert!(matches!(mutex.release().await, Err(Error::NotOwner { .. })));
+        assert!(mutex.clone().try_acquire().await.is_busy());
+        assert!(matches!(mutex.clone().release().await, Err(Error::NotOwner { .. })));
         for form in Form::ALL {
             assert_waits(form.run(&mutex, async {})).await;
         }
@@ -135,13 +126,13 @@ async fn all_that_is_outside_the_body_of_with_lock_waits() {
 async fn nested_holds_wait_for_a_with_lock_beside_them() {
     let (_world, mutex) = setup().await;
     let (mutex, section) = (&mutex, &Section::default());
-    for (outer, last) in Form::pairs() {
+    for (outer, last) in Form::nestings() {
         let nested = || Form::WithLock.run(mutex, section.visit_by(Form::Acquire, mutex));
         // Any other hold admits its whole task, so it comes last, and `join3` polls in order.
         let branches = futures::future::join3(nested(), nested(), section.visit_by(last, mutex));
         outer.run(mutex, Box::pin(branches)).await;
     }
-    assert_eq!(section.visits(), 3 * Form::pairs().len());
+    assert_eq!(section.visits(), 3 * Form::nestings().len());
 }
 
 async fn a_with_lock_that_is_cancelled_admits_the_one_beside_it() {
@@ -154,23 +145,55 @@ async fn a_with_lock_that_is_cancelled_admits_the_one_beside_it() {
     assert_eq!(mutex.with_lock(|_| outer).await, Ok(Ok(2)));
 }
 
+fn is_logged(mutex: &InterProcessMutex, words: &str) -> bool {
+    logs().lines().any(|line| line.contains(mutex.path()) && line.contains(words))
+}
+
 #[tokio::test]
-async fn only_a_lasting_wait_on_ones_own_task_is_logged_with_its_path() {
+async fn a_long_wait_fails_only_if_it_is_for_the_tasks_own_guard_or_acquire() {
     logs();
     let world = World::new().await;
     let lock = |name| InterProcessMutex::new(&world.witness, &format!("/own-wait/{name}")).unwrap();
-    let (innocent, queued, nested) = (lock("innocent"), lock("queued"), lock("nested"));
-    let is_logged = |mutex: &InterProcessMutex| {
-        logs().lines().any(|line| line.contains(mutex.path()) && line.contains("same task"))
-    };
+    let [other_task, sibling, body, joined, nested, owned] =
+        ["other-task", "sibling", "body", "joined", "nested", "owned"].map(lock);
 
-    let _guard = innocent.lock().await.unwrap();
-    let handle = innocent.clone();
-    let _other_task = tokio::spawn(async move { handle.acquire().await });
+    let _guard = other_task.lock().await.unwrap();
+    let waiter = Waiter::ask(&other_task).await;
+    let mut siblings = FuturesUnordered::from_iter([sibling.lock()]);
+    let _first = siblings.next().await.unwrap().unwrap();
+    siblings.push(sibling.lock());
+    let deadlocks = async {
+        let guard_in_guard = Form::Lock.run(&nested, nested.lock());
+        let (a, b) = tokio::join!(
+            Form::WithLock.run(&nested, guard_in_guard),
+            Form::Acquire.run(&owned, owned.lock_owned())
+        );
+        assert!(matches!((a, b), (Err(Error::Deadlock { .. }), Err(Error::Deadlock { .. }))));
+        let all_logged = || [&sibling, &body, &joined].iter().all(|mutex| is_logged(mutex, "same task"));
+        eventually("the waits that may be fair are logged", async || all_logged()).await;
+        look_on().await;
+    };
     tokio::select! {
-        _ = beside_a_with_lock(&queued, queued.acquire()) => panic!("it got in"),
-        _ = nested.with_lock(|_| beside_a_with_lock(&nested, nested.acquire())) => panic!("it got in"),
-        () = eventually("both are logged", async || is_logged(&queued) && is_logged(&nested)) => {}
+        ended = siblings.next() => panic!("a sibling's wait ended with {ended:?}"),
+        ended = beside_a_with_lock(&body, body.lock()) => panic!("a wait for a body ended with {ended:?}"),
+        ended = futures::future::try_join(joined.lock(), joined.lock()) => panic!("a rival's ended with {ended:?}"),
+        () = soon(deadlocks) => {}
     }
-    assert!(!is_logged(&innocent));
+    assert!(waiter.is_waiting() && !is_logged(&other_task, "same task"));
+}
+
+#[tokio::test]
+async fn acquires_that_end_out_of_order_are_logged() {
+    logs();
+    let world = World::new().await;
+    for (name, is_in_order) in [("/order/kept", true), ("/order/broken", false)] {
+        let mut first = InterProcessMutex::new(&world.witness, name).unwrap();
+        let mut second = first.clone();
+        first.acquire().await.unwrap();
+        second.acquire().await.unwrap();
+        for handle in if is_in_order { [&mut second, &mut first] } else { [&mut first, &mut second] } {
+            handle.release().await.unwrap();
+        }
+        assert_eq!(is_logged(&first, "updates may be lost"), !is_in_order);
+    }
 }

@@ -10,7 +10,7 @@ use zookeeper_testkit::{Server, eventually};
 
 use crate::loss::short_lived;
 use crate::support::stage::{Waiter, alone, cycle, mutex_at, take};
-use crate::support::{builder, soon};
+use crate::support::{Attempt, builder, soon};
 
 #[global_allocator]
 static HEAP: Cap<System> = Cap::new(System, usize::MAX);
@@ -59,11 +59,11 @@ fn tasks(mutexes: &[InterProcessMutex]) -> impl Iterator<Item = &InterProcessMut
     mutexes.iter().cycle().take(LOCKS * TASKS_PER_LOCK)
 }
 
-/// A thousand acquires, which run out of time at all stages.
+/// A thousand requests, which run out of time at all stages.
 async fn time_out(mutexes: &[InterProcessMutex], random: &mut fastrand::Rng) {
     let attempts =
-        tasks(mutexes).map(|mutex| mutex.acquire_timeout(Duration::from_micros(random.u64(..50_000))));
-    assert!(soon(join_all(attempts)).await.iter().all(|acquired| *acquired == Ok(false)));
+        tasks(mutexes).map(|mutex| mutex.lock_timeout(Duration::from_micros(random.u64(..50_000))));
+    assert!(soon(join_all(attempts)).await.iter().all(Attempt::timed_out));
 }
 
 /// A thousand acquires, which are cancelled once `ready` resolves.

@@ -6,7 +6,7 @@ use zookeeper_recipes::{Client, DistributedBarrier, Error, Result};
 use zookeeper_testkit::{Op, Proxy, Request};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 fn barrier(client: &Client) -> DistributedBarrier {
     DistributedBarrier::new(client, "/barriers/b").unwrap()
@@ -25,14 +25,14 @@ async fn held(world: &World, client: &Client) -> JoinHandle<Result<()>> {
 async fn waiters_pass_only_while_the_barrier_is_not_set() {
     let world = World::new().await;
     let gate = barrier(&world.witness);
-    assert!(gate.wait_timeout(LONG).await.unwrap());
+    gate.wait_timeout(LONG).await.unwrap();
     gate.remove().await.unwrap();
 
     let waiter = held(&world, &world.client().await).await;
     gate.set().await.unwrap();
     world.witness.set(gate.path(), b"a write is no removal").await.unwrap();
     assert!(gate.is_set().await.unwrap());
-    assert!(!gate.wait_timeout(SHORT).await.unwrap());
+    assert!(gate.wait_timeout(SHORT).await.timed_out());
     assert!(!waiter.is_finished());
 
     gate.remove().await.unwrap();
@@ -84,7 +84,7 @@ async fn ten_thousand_waits_that_time_out_leave_no_watch() {
     let mut random = fastrand::Rng::with_seed(654);
     for _ in 0..20 {
         let waits = barriers.iter().map(|barrier| barrier.wait_timeout(SHORT.mul_f32(random.f32())));
-        assert!(join_all(waits).await.into_iter().all(|passed| !passed.unwrap()));
+        assert!(join_all(waits).await.into_iter().all(|passed| passed.timed_out()));
     }
     // However slow the machine, one wait gets as far as its watch.
     tokio::select! {
@@ -135,7 +135,7 @@ async fn a_wait_ends_with_its_limit_the_retry_policy_or_the_client() {
     let (client, proxy) = world.proxied().await;
     let waiter = held(&world, &client).await;
     proxy.stall();
-    assert!(!soon(barrier(&client).wait_timeout(SHORT)).await.unwrap());
+    assert!(soon(barrier(&client).wait_timeout(SHORT)).await.timed_out());
     proxy.heal();
     client.close().await;
     let closed = Error::Closed { path: "/barriers/b".into() };

@@ -9,7 +9,7 @@ use zookeeper_testkit::{Op, eventually};
 
 use super::cache::{dump, loaded, next};
 use super::{SHORT, await_watches, cut_off, impatient, nth, put};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 #[tokio::test]
 async fn after_a_gap_the_difference_is_announced_and_nothing_else() {
@@ -102,7 +102,7 @@ async fn a_cache_outlasts_the_retry_policy_and_ends_with_the_client() {
     let (client, proxy) = impatient(&world).await;
     cut_off(&client, &proxy).await;
     let caches = [Cache::of_tree, Cache::of_node].map(|start| start(&client, "/t").unwrap());
-    assert_eq!(caches[0].loaded_timeout(SHORT).await, Ok(false));
+    assert!(caches[0].loaded_timeout(SHORT).await.timed_out());
     for _ in 0..2 {
         assert!(matches!(client.get("/t").await, Err(Error::ConnectionLoss { .. })));
     }

@@ -10,7 +10,7 @@ use zookeeper_testkit::eventually;
 
 use super::cache::{dump, loaded};
 use super::{SHORT, await_watches, put};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 struct Java(Peer);
 
@@ -155,7 +155,7 @@ async fn caches_persistent_nodes_and_groups_agree() {
     .await;
 
     let successor = PersistentNode::start(&world.witness, "/t/java", b"three").unwrap();
-    assert_eq!(successor.created_timeout(SHORT).await, Ok(false));
+    assert!(successor.created_timeout(SHORT).await.timed_out());
     java.ask("node close /t/java").await;
     soon(successor.created()).await.unwrap();
 

@@ -9,7 +9,7 @@ use zookeeper_recipes::{Client, CreateMode, DistributedDoubleBarrier, Error, Tra
 use zookeeper_testkit::{Op, eventually};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 const PATH: &str = "/barriers/double";
 
@@ -75,7 +75,7 @@ async fn a_member_that_reconnects_or_gets_a_new_session_counts_once() {
     assert!(!first.is_finished() && !has_opened(&world).await);
 
     let mut second = member(&world.witness, 2);
-    assert!(second.enter_timeout(LONG).await.unwrap());
+    second.enter_timeout(LONG).await.unwrap();
     soon(first).await.unwrap();
 }
 
@@ -85,11 +85,11 @@ async fn a_member_that_timed_out_no_longer_counts() {
     let client = world.client().await;
     let mut member = member(&client, 2);
     for _ in 0..3 {
-        assert!(!member.enter_timeout(SHORT).await.unwrap());
+        assert!(member.enter_timeout(SHORT).await.timed_out());
     }
     client.sync().await.unwrap();
     world.await_nodes(PATH, 0).await;
-    assert!(!self::member(&world.witness, 2).enter_timeout(SHORT).await.unwrap());
+    assert!(self::member(&world.witness, 2).enter_timeout(SHORT).await.timed_out());
     assert_eq!(member.leave().await, Ok(()));
     await_watches(&world, 0).await;
 }
@@ -193,9 +193,9 @@ async fn leaving_waits_for_the_others_and_goes_on_after_a_timeout() {
     let client = world.client().await;
     for _ in 0..4 {
         let [mut first, mut second] = entered_pair(&client, &world.witness).await;
-        assert!(!first.leave_timeout(SHORT).await.unwrap());
-        assert!(second.leave_timeout(LONG).await.unwrap());
-        assert!(first.leave_timeout(LONG).await.unwrap());
+        assert!(first.leave_timeout(SHORT).await.timed_out());
+        second.leave_timeout(LONG).await.unwrap();
+        first.leave_timeout(LONG).await.unwrap();
         world.await_nodes(PATH, 0).await;
     }
     await_watches(&world, 0).await;
@@ -250,8 +250,8 @@ async fn entering_ends_with_the_retry_policy_or_the_client() {
 async fn entering_after_an_unfinished_leave_waits_for_the_next_round() {
     let world = World::new().await;
     let [mut first, mut second] = entered_pair(&world.client().await, &world.witness).await;
-    assert!(!first.leave_timeout(SHORT).await.unwrap());
-    assert!(!first.enter_timeout(SHORT).await.unwrap());
+    assert!(first.leave_timeout(SHORT).await.timed_out());
+    assert!(first.enter_timeout(SHORT).await.timed_out());
     soon(second.leave()).await.unwrap();
     soon(async { tokio::try_join!(first.enter(), second.enter()) }).await.unwrap();
 }

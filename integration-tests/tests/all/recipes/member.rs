@@ -4,13 +4,13 @@ use zookeeper_recipes::{Acl, Client, CreateMode, Error, GroupMember, Permission,
 use zookeeper_testkit::{Op, eventually};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put, writes};
-use crate::support::{World, builder, soon};
+use crate::support::{Attempt, World, builder, soon};
 
 const PATH: &str = "/services/one";
 
 async fn created(client: &Client) -> PersistentNode {
     let node = PersistentNode::start(client, PATH, b"first").unwrap();
-    assert!(node.created_timeout(LONG).await.unwrap());
+    node.created_timeout(LONG).await.unwrap();
     node
 }
 
@@ -56,7 +56,7 @@ async fn another_sessions_node_is_waited_out_and_never_touched() {
     let closed = PersistentNode::start(&client, PATH, b"ours").unwrap();
     let node = PersistentNode::start(&client, PATH, b"ours").unwrap();
     await_watches(&world, 1).await;
-    assert_eq!(node.created_timeout(SHORT).await, Ok(false));
+    assert!(node.created_timeout(SHORT).await.timed_out());
     closed.close().await.unwrap();
     assert_eq!(await_data(&world, b"theirs").await.version, 0);
 
@@ -142,7 +142,7 @@ async fn members_see_each_other_join_change_expire_and_leave() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
     let mut ann = GroupMember::join(&world.witness, "/group", "ann", b"1").unwrap();
-    assert!(ann.joined_timeout(LONG).await.unwrap());
+    ann.joined_timeout(LONG).await.unwrap();
     assert!(ann.members().into_keys().eq(["ann"]));
     let mut bob = GroupMember::join(&client, "/group", "../bob 🦀", b"2").unwrap();
     await_members(&mut ann, &[("ann", "1"), ("../bob 🦀", "2")]).await;
@@ -213,7 +213,7 @@ async fn joining_is_not_done_while_the_members_show_the_last_owner_of_the_id() {
     world.witness.delete("/group/ann").await.unwrap();
     reading.sprung().await;
     world.await_nodes("/group", 1).await;
-    assert_eq!(ann.joined_timeout(SHORT).await, Ok(false));
+    assert!(ann.joined_timeout(SHORT).await.timed_out());
     reading.release();
     soon(ann.joined()).await.unwrap();
     assert_eq!(ann.members()["ann"], b"new");

@@ -7,7 +7,7 @@ use zookeeper_recipes::{Client, InterProcessMutex, InterProcessReadWriteLock};
 use zookeeper_testkit::{Installation, Server, eventually};
 
 use crate::support::stage::{A_WHILE, Waiter, mutex_at, take};
-use crate::support::{builder, soon};
+use crate::support::{Attempt, builder, soon};
 
 const WORN: &str = "/worn";
 
@@ -36,7 +36,7 @@ async fn await_nodes(client: &Client, count: usize) {
 #[tokio::test]
 async fn a_mutex_goes_on_excluding_in_order_when_the_counter_reaches_its_limit() {
     let (server, clients) = worn_to::<8>(i32::MAX - 4).await;
-    let mutexes = clients.each_ref().map(|client| mutex_at(client, WORN).strict());
+    let mut mutexes = clients.each_ref().map(|client| mutex_at(client, WORN).strict());
 
     // One client runs up to the limit on the shortcut for repeats.
     for _ in 0..6 {
@@ -50,7 +50,7 @@ async fn a_mutex_goes_on_excluding_in_order_when_the_counter_reaches_its_limit()
     }
     let names = clients[0].children(WORN).await.unwrap();
     assert!(names.iter().all(|name| name.ends_with("lock-2147483647")), "{names:?}");
-    assert_eq!(mutexes[1].try_acquire().await, Ok(false));
+    assert!(mutexes[1].try_acquire().await.is_busy());
     while !waiters.is_empty() {
         assert!(waiters.iter().all(Waiter::is_waiting));
         guard.unlock().await.unwrap();

@@ -4,7 +4,7 @@ use zookeeper_recipes::{DeleteOptions, Error};
 use zookeeper_testkit::{Op, Proxy, Request, Trap};
 
 use crate::support::stage::{LOCK, Waiter, cycle, joins_queue, mutex, queue, take, work};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 #[tokio::test]
 async fn losing_the_replies_to_the_create_and_to_the_search_leaves_one_node() {
@@ -72,8 +72,8 @@ async fn cancel_at_each(requests: usize, is_held: bool) {
         proxy.heal();
 
         // A `try` waits until the client's earlier attempts have been cleared up.
-        let tried = soon(mutex.try_lock()).await.unwrap();
-        assert_eq!(tried.is_none(), is_held, "cancelled at {caught:?}");
+        let tried = soon(mutex.try_lock()).await;
+        assert_eq!(tried.is_busy(), is_held, "cancelled at {caught:?}");
         assert_eq!(world.nodes(LOCK).await.len(), 1, "cancelled at {caught:?}");
         drop(guard);
     }
@@ -154,7 +154,7 @@ async fn closing_the_client_fails_those_who_wait_and_those_who_ask_later() {
     let world = World::new().await;
     let _guard = take(&mutex(&world.witness)).await;
     let client = world.client().await;
-    let mutex = mutex(&client);
+    let mut mutex = mutex(&client);
     let waiters = [
         world.enqueue(&mutex).await,
         Waiter::ask(&mutex).await,

@@ -8,18 +8,18 @@ use zookeeper_testkit::{Ensemble, eventually};
 
 use crate::loss::Cut;
 use crate::support::stage::{A_WHILE, LOCK, Waiter, cycle, mutex, queue, take};
-use crate::support::{World, builder, soon};
+use crate::support::{Attempt, World, builder, soon};
 
 #[tokio::test]
 async fn a_timed_acquire_returns_on_time_while_the_server_is_down() {
     for cut in [Cut::Reset, Cut::Partition] {
         let world = World::new().await;
         let (client, proxy) = world.proxied().await;
-        let mutex = mutex(&client);
+        let mut mutex = mutex(&client);
         cut.apply(&proxy);
 
         let asked = Instant::now();
-        assert_eq!(soon(mutex.acquire_timeout(A_WHILE)).await, Ok(false));
+        assert!(soon(mutex.acquire_timeout(A_WHILE)).await.timed_out());
         // No other limit of this client is under 15 s.
         assert!((A_WHILE..Duration::from_secs(10)).contains(&asked.elapsed()));
 

@@ -8,14 +8,14 @@ use tokio::task::{block_in_place, yield_now};
 use zookeeper_testkit::eventually;
 
 use crate::support::stage::{LOCK, Waiter, alone, cycle, mutex, mutex_at, take, work};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 4)]
 async fn tasks_that_share_a_client_exclude_each_other_as_they_move_between_threads() {
     let world = World::new().await;
-    let (mutex, section) = (Arc::new(mutex(&world.witness)), Arc::new(tokio::sync::Mutex::new(())));
+    let (mutex, section) = (mutex(&world.witness), Arc::new(tokio::sync::Mutex::new(())));
     let tasks = (0..32).map(|_| {
-        let (mutex, section) = (mutex.clone(), section.clone());
+        let (mut mutex, section) = (mutex.clone(), section.clone());
         tokio::spawn(async move {
             mutex.acquire().await.unwrap();
             let inside = section.try_lock().expect("two are inside");
@@ -37,7 +37,7 @@ async fn tasks_that_share_a_client_exclude_each_other_as_they_move_between_threa
 #[tokio::test]
 async fn a_task_re_enters_through_a_second_handle() {
     let world = World::new().await;
-    let (first, second) = (mutex(&world.witness), mutex(&world.witness));
+    let (mut first, mut second) = (mutex(&world.witness), mutex(&world.witness));
     first.acquire().await.unwrap();
     soon(second.acquire()).await.unwrap();
     assert_eq!((first.hold_count(), world.nodes(LOCK).await.len()), (2, 1));
@@ -57,20 +57,20 @@ async fn a_lock_and_one_below_it_do_not_block_each_other() {
 
         let guard = take(&inner).await;
         cycle(&outer).await;
-        let _outer = outer.try_lock().await.unwrap().expect(below);
+        let _outer = outer.try_lock().await.expect(below);
         guard.unlock().await.unwrap();
         cycle(&inner).await;
-        assert_eq!(mutex_at(&other, "/a").try_acquire().await, Ok(false));
+        assert!(mutex_at(&other, "/a").try_acquire().await.is_busy());
     }
 }
 
 #[tokio::test]
 async fn a_handle_that_is_used_again_and_again_excludes_each_time() {
     let world = World::new().await;
-    let mutexes = [mutex(&world.witness), mutex(&world.client().await)];
+    let mut mutexes = [mutex(&world.witness), mutex(&world.client().await)];
     for turn in [0, 0, 0, 1, 0, 1, 1, 1, 0, 0, 1, 0] {
         let guard = take(&mutexes[turn]).await;
-        assert_eq!(mutexes[1 - turn].try_acquire().await, Ok(false));
+        assert!(mutexes[1 - turn].try_acquire().await.is_busy());
         guard.unlock().await.unwrap();
     }
 }

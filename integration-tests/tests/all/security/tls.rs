@@ -8,7 +8,7 @@ use zookeeper_testkit::{Proxy, Server, eventually};
 
 use super::authority::Authority;
 use super::{PASSWORD, keeps_its_identity, logged_by, reaches, reconnect, refusal};
-use crate::support::{builder, soon};
+use crate::support::{Attempt, builder, soon};
 
 #[tokio::test]
 async fn tls_with_a_password_lasts_through_a_reconnect_and_a_new_session() {
@@ -52,7 +52,7 @@ async fn replicas_with_a_certificate_each_share_locks_and_large_nodes() {
     let (one, two) = (replica("one"), replica("two"));
     let mutex = InterProcessMutex::new(&one, "/lock").unwrap();
     let _guard = mutex.lock().await.unwrap();
-    assert!(!InterProcessMutex::new(&two, "/lock").unwrap().try_acquire().await.unwrap());
+    assert!(InterProcessMutex::new(&two, "/lock").unwrap().try_acquire().await.is_busy());
 
     let data = vec![7; 900_000];
     one.create("/large", &data, CreateMode::Ephemeral).await.unwrap();

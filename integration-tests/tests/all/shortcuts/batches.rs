@@ -201,7 +201,7 @@ async fn those_who_cancel_while_their_batch_gathers_leave_no_node() {
 async fn a_try_is_not_refused_by_its_own_last_node_whose_delete_awaits_the_next_batch() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
-    let (first, second) = (mutex_at(&client, "/first"), mutex_at(&client, "/second"));
+    let (first, mut second) = (mutex_at(&client, "/first"), mutex_at(&client, "/second"));
     let (ahead, behind) = (take(&first).await, take(&second).await);
 
     let in_flight = proxy.hold_reply(|request| request.has_on(Op::Delete, "/first/"));
@@ -216,5 +216,5 @@ async fn a_try_is_not_refused_by_its_own_last_node_whose_delete_awaits_the_next_
         creates
     };
     let (granted, creates) = soon(async { tokio::join!(second.try_acquire(), release) }).await;
-    assert_eq!((granted, creates), (Ok(true), 1));
+    assert_eq!((granted, creates), (Ok(()), 1));
 }

@@ -4,8 +4,8 @@ use zookeeper_recipes::{Client, CreateMode, Error};
 use zookeeper_testkit::{Op, Proxy, eventually};
 
 use super::{CYCLES, costs_two_requests_each, untimed};
-use crate::support::World;
 use crate::support::stage::{LOCK, cycle, mutex, mutex_at, take};
+use crate::support::{Attempt, World};
 
 async fn setting() -> (World, Client, Proxy) {
     let world = World::new().await;
@@ -48,14 +48,14 @@ async fn a_client_that_finds_directories_in_place_stops_trying_to_make_them() {
 async fn a_client_that_loses_the_race_to_make_the_directory_waits() {
     let (world, client, proxy) = setting().await;
     let trap = proxy.hold_request(|request| request.has(Op::CreateContainer));
-    let ours = mutex(&client);
+    let mut ours = mutex(&client);
     let (tried, _guard) = tokio::join!(ours.try_acquire(), async {
         trap.sprung().await;
         let guard = take(&mutex(&world.witness)).await;
         trap.release();
         guard
     });
-    assert_eq!(tried, Ok(false));
+    assert!(tried.is_busy());
 }
 
 #[tokio::test]
@@ -76,7 +76,7 @@ async fn a_directory_that_is_in_use_survives_tidying() {
     cycle(&mutex(&client)).await;
     let guard = take(&mutex(&world.witness)).await;
     await_tidying(&client, &proxy).await;
-    assert_eq!(mutex(&client).try_acquire().await, Ok(false));
+    assert!(mutex(&client).try_acquire().await.is_busy());
     guard.unlock().await.unwrap();
 }
 

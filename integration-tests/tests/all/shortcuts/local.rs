@@ -7,7 +7,7 @@ use zookeeper_testkit::Proxy;
 
 use super::untimed;
 use crate::support::stage::{LOCK, LONG_SLICE, Waiter, mutex, take};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 async fn holding(slice: Duration) -> (World, InterProcessMutex, OwnedLockGuard, Proxy) {
     let world = World::new().await;
@@ -22,15 +22,14 @@ async fn holding(slice: Duration) -> (World, InterProcessMutex, OwnedLockGuard, 
 async fn nesting_takes_no_request() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
-    let mutex = mutex(&client);
+    let mut mutex = mutex(&client);
     mutex.acquire().await.unwrap();
     proxy.take_requests();
 
     mutex.acquire().await.unwrap();
-    assert_eq!(mutex.try_acquire().await, Ok(true));
-    let guard = mutex.lock().await.unwrap();
-    assert_eq!(mutex.with_lock(async |_| mutex.hold_count()).await, Ok(5));
-    guard.unlock().await.unwrap();
+    mutex.try_acquire().await.unwrap();
+    assert_eq!(mutex.with_lock(async |_| mutex.hold_count()).await, Ok(4));
+    mutex.lock().await.unwrap().unlock().await.unwrap();
     mutex.release().await.unwrap();
     mutex.release().await.unwrap();
     assert_eq!(untimed(&proxy), []);
@@ -38,8 +37,8 @@ async fn nesting_takes_no_request() {
 
 #[tokio::test]
 async fn a_try_beside_a_local_holder_takes_no_request() {
-    let (_world, mutex, _guard, proxy) = holding(LONG_SLICE).await;
-    assert_eq!(mutex.try_acquire().await, Ok(false));
+    let (_world, mut mutex, _guard, proxy) = holding(LONG_SLICE).await;
+    assert!(mutex.try_acquire().await.is_busy());
     assert_eq!(untimed(&proxy), []);
 }
 

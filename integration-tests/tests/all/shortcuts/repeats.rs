@@ -5,8 +5,8 @@ use zookeeper_testkit::Proxy;
 
 use super::{CYCLES, costs_two_requests_each};
 use crate::loss::Cut;
-use crate::support::World;
 use crate::support::stage::{LOCK, Waiter, cycle, joins_queue, mutex, take};
+use crate::support::{Attempt, World};
 
 /// How many cycles a client needs to earn the shortcut.
 const WARM_UP: usize = 2;
@@ -55,10 +55,10 @@ async fn a_repeat_waits_for_whoever_came_in_between() {
 
 #[tokio::test]
 async fn a_repeat_does_not_follow_on_from_a_try_that_failed() {
-    let (world, ours, _proxy) = habit().await;
+    let (world, mut ours, _proxy) = habit().await;
     let _guard = take(&mutex(&world.witness)).await;
     for _ in 0..4 {
-        assert_eq!(ours.try_acquire().await, Ok(false));
+        assert!(ours.try_acquire().await.is_busy());
     }
 }
 

@@ -6,7 +6,7 @@ pub(crate) mod stage;
 
 use std::time::Duration;
 
-use zookeeper_recipes::{Client, ClientBuilder};
+use zookeeper_recipes::{Client, ClientBuilder, Error};
 use zookeeper_testkit::{Proxy, Server, eventually};
 
 pub(crate) use self::child::{Child, role};
@@ -52,7 +52,7 @@ impl World {
     /// The names of the children of `path`. A missing node has none.
     pub(crate) async fn nodes(&self, path: &str) -> Vec<String> {
         match self.witness.children(path).await {
-            Err(zookeeper_recipes::Error::NoNode { .. }) => Vec::new(),
+            Err(Error::NoNode { .. }) => Vec::new(),
             names => names.unwrap(),
         }
     }
@@ -74,4 +74,22 @@ pub(crate) fn builder(connect_string: String) -> ClientBuilder {
 /// Awaits what should happen, and fails rather than hangs if it does not.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), future).await.expect("still waiting after a minute")
+}
+
+/// Reads the result of a call that may not get in. Any error but the one asked about fails the test.
+pub(crate) trait Attempt {
+    fn is_busy(&self) -> bool;
+    fn timed_out(&self) -> bool;
+}
+
+impl<T> Attempt for zookeeper_recipes::Result<T> {
+    #[track_caller]
+    fn is_busy(&self) -> bool {
+        self.as_ref().is_err_and(|error| matches!(error, Error::Busy { .. }) || panic!("{error}"))
+    }
+
+    #[track_caller]
+    fn timed_out(&self) -> bool {
+        self.as_ref().is_err_and(|error| matches!(error, Error::Timeout { .. }) || panic!("{error}"))
+    }
 }

@@ -2,11 +2,9 @@
 
 mod permits;
 
-use std::sync::Arc;
-
 use futures_util::future::join_all;
 use zookeeper_framework::background::Signal;
-use zookeeper_framework::session::{Ephemeral, Session};
+use zookeeper_framework::session::Session;
 
 use super::Claim;
 use super::name::NodeKind;
@@ -27,8 +25,21 @@ pub(crate) enum Mode {
 
 impl Mode {
     /// Whether holders in the two modes can never be in together.
+    #[inline]
     pub(crate) fn excludes(self, other: Self) -> bool {
-        !matches!((self, other), (Self::Read, Self::Read) | (Self::Permits { .. }, Self::Permits { .. }))
+        match (self, other) {
+            (Self::Read, Self::Read) => false,
+            (Self::Permits { count: a, limit }, Self::Permits { count: b, .. }) => {
+                a > limit.saturating_sub(b)
+            }
+            _ => true,
+        }
+    }
+
+    /// Whether it is of a kind that has one holder at a time.
+    #[inline]
+    pub(crate) fn is_exclusive(self) -> bool {
+        matches!(self, Self::Mutex | Self::Latch | Self::Write)
     }
 
     fn kind(self) -> NodeKind {
@@ -89,17 +100,19 @@ impl<'a> Bid<'a> {
 
     /// Queues until granted. A reader that is also the `writer` takes the writer's place instead.
     /// `None` if the lock is busy and the bid is not patient, or if it has quit.
-    pub(crate) async fn win(&mut self, mut writer: Option<Arc<Ephemeral>>) -> Result<Option<Claim>> {
+    pub(crate) async fn win(&mut self, mut writer: Option<&Claim>) -> Result<Option<Claim>> {
         loop {
             let writer = writer.take();
             let session = match &writer {
-                Some(writer) => writer.session().clone(),
+                Some(writer) => writer.nodes[0].session().clone(),
                 None => match self.quit.or(self.queues.main.directory.client().session()).await {
                     Some(session) => session?,
                     None => return Ok(None),
                 },
             };
             let result = match self.queue_up(&session, writer).await {
+                // A closing client gives out no new lease, but lets its holds nest.
+                Ok(Waited::Granted) if writer.is_some() => Ok(writer.map(|writer| writer.lease.clone())),
                 Ok(Waited::Granted) => match self.quit.or(session.lease()).await {
                     Some(lease) => lease.map(Some),
                     None => return Ok(None),
@@ -141,9 +154,9 @@ impl<'a> Bid<'a> {
         left.into_iter().try_fold(true, |all, deleted| Ok(deleted? && all))
     }
 
-    async fn queue_up(&mut self, session: &Session, writer: Option<Arc<Ephemeral>>) -> Result<Waited> {
+    async fn queue_up(&mut self, session: &Session, writer: Option<&Claim>) -> Result<Waited> {
         if let Some(writer) = writer {
-            self.tickets.extend(Box::pin(Ticket::beside(&writer, self.data)).await?);
+            self.tickets.extend(Box::pin(Ticket::beside(&writer.nodes[0], self.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
         if let Mode::Permits { count, limit } = self.mode {

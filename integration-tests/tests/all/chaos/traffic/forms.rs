@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use zookeeper_recipes::{
     Client, Hold, InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
-    InterProcessSemaphore, KeyedMutex, LeaderLatch, LeaderSelector, LockGuard, Result, path,
+    InterProcessSemaphore, KeyedMutex, LeaderLatch, LeaderSelector, LockGuard, OwnedLockGuard, Result, path,
 };
 
 use super::section::{Evidence, TERM};
@@ -63,7 +63,6 @@ impl Locks {
 
 impl Turn<'_> {
     pub(super) async fn take(mut self, locks: &Locks) -> Result<()> {
-        // The turn has handles of its own, so that its `acquire`s end if it fails or is cancelled.
         let Locks { mutex, keyed, read_write, semaphore } =
             if self.one_in(6) { locks.clone().strict() } else { locks.clone() };
         let entity = || keyed.get(KEYS[(now() / nanos(BEAT)) as usize % KEYS.len()]);
@@ -94,51 +93,58 @@ impl Turn<'_> {
 
     /// The forms that all locks have.
     async fn any_lock(&mut self, lock: &impl InterProcessLock, mode: Mode) -> Result<()> {
-        let guard = match self.rng.u8(..6) {
-            0 => Some(lock.lock().await?),
-            1 => Some(lock.lock_owned().await?),
-            2 => lock.try_lock().await?,
-            3 => lock.lock_timeout(self.limit()).await?,
-            _ => {
-                return lock.with_lock(|hold| async move { self.section(&hold, mode).await }).await?;
-            }
-        };
-        self.guarded_by(guard, mode).await
+        let limit = self.limit();
+        match self.rng.u8(..8) {
+            0 => self.guarded_by(lock.lock().await?, mode).await,
+            1 => self.guarded_by_owned(lock.lock_owned().await?, mode).await,
+            2 => self.guarded_by(lock.try_lock().await?, mode).await,
+            3 => self.guarded_by(lock.lock_timeout(limit).await?, mode).await,
+            4 => lock.try_with_lock(|hold| async move { self.section(&hold, mode).await }).await?,
+            5 => lock.with_lock_timeout(limit, |hold| async move { self.section(&hold, mode).await }).await?,
+            _ => lock.with_lock_result(|hold| async move { self.section(&hold, mode).await }).await,
+        }
     }
 
-    async fn guarded_by(&mut self, guard: Option<LockGuard<'_>>, mode: Mode) -> Result<()> {
-        let Some(guard) = guard else { return Ok(()) };
+    async fn guarded_by(&mut self, guard: LockGuard<'_>, mode: Mode) -> Result<()> {
+        self.section(&guard, mode).await?;
+        if self.one_in(3) { Ok(()) } else { guard.unlock().await }
+    }
+
+    async fn guarded_by_owned(&mut self, guard: OwnedLockGuard, mode: Mode) -> Result<()> {
         self.section(&guard, mode).await?;
         if self.one_in(3) { Ok(()) } else { guard.unlock().await }
     }
 
     async fn mutex(&mut self, mutex: &InterProcessMutex, mode: Mode) -> Result<()> {
-        let is_acquired = match self.rng.u8(..16) {
-            0 | 1 => mutex.acquire().await.map(|()| true)?,
+        let mutex = &mut mutex.clone();
+        match self.rng.u8(..16) {
+            0 | 1 => mutex.acquire().await?,
             2 => mutex.try_acquire().await?,
             3 => mutex.acquire_timeout(self.limit()).await?,
             4..=6 => {
+                let mutex = &*mutex;
                 return mutex.with_lock(|hold| async move { self.nested(mutex, hold, mode).await }).await?;
             }
             // The holder pays no heed, and those who watch its node must not take the write for a grant.
             7 => return mutex.revoke().await.map(drop),
             _ => return self.any_lock(mutex, mode).await,
-        };
+        }
         match mutex.hold() {
             Some(hold) if self.one_in(2) => self.nested(mutex, hold, mode).await?,
             Some(hold) => self.section(&hold, mode).await?,
             None => {}
         }
-        if is_acquired { mutex.release().await } else { Ok(()) }
+        mutex.release().await
     }
 
     /// The section comes after the inner releases, which must have left the lock held.
     async fn nested(&mut self, mutex: &InterProcessMutex, outer: Hold, mode: Mode) -> Result<()> {
+        let mut mutex = mutex.clone();
         mutex.acquire().await?;
         let inner = mutex.lock().await?;
         assert_eq!(inner.token(), outer.token(), "re-entry keeps the token");
         let count = mutex.hold_count();
-        assert!(count == 3 || !outer.is_held(), "held three times, and counted {count}");
+        assert!(count == 2 || !outer.is_held(), "held twice beside the guard, and counted {count}");
         inner.unlock().await?;
         mutex.release().await?;
         self.section(&outer, mode).await
@@ -148,9 +154,7 @@ impl Turn<'_> {
     async fn downgrade(&mut self, lock: &InterProcessReadWriteLock) -> Result<()> {
         let writing = lock.write_lock().lock().await?;
         self.section(&writing, Mode::Exclusive).await?;
-        let reading = lock.read_lock().lock().await?;
-        writing.unlock().await?;
-        self.guarded_by(Some(reading), Mode::Read).await
+        self.guarded_by(writing.downgrade().await?, Mode::Read).await
     }
 
     async fn semaphore(&mut self, semaphore: &InterProcessSemaphore) -> Result<()> {
@@ -160,12 +164,12 @@ impl Turn<'_> {
         };
         let count = self.rng.usize(1..=PERMITS);
         let permits = match self.rng.u8(..7) {
-            0 | 1 => Some(semaphore.acquire(count).await?),
+            0 | 1 => semaphore.acquire(count).await?,
             2 => semaphore.try_acquire(count).await?,
             3 => semaphore.acquire_timeout(count, self.limit()).await?,
             _ => return self.any_lock(semaphore, mode(1)).await,
         };
-        self.guarded_by(permits, mode(count)).await
+        self.guarded_by_owned(permits, mode(count)).await
     }
 
     async fn latch(&mut self) -> Result<()> {
@@ -186,14 +190,9 @@ impl Turn<'_> {
         if self.one_in(2) {
             return selector.lead(|term| async move { self.section(&term, Mode::Exclusive).await }).await?;
         }
-        let lead = |term: Hold| {
-            let mut turn = Turn { rng: self.rng.fork(), ..*self };
-            async move {
-                match turn.section(&term, Mode::Exclusive).await {
-                    Ok(()) if turn.one_in(3) => ControlFlow::Continue(()),
-                    result => ControlFlow::Break(result),
-                }
-            }
+        let lead = async move |term: Hold| match self.section(&term, Mode::Exclusive).await {
+            Ok(()) if self.one_in(3) => ControlFlow::Continue(()),
+            result => ControlFlow::Break(result),
         };
         selector.lead_repeatedly(lead).await?
     }

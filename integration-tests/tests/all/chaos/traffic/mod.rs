@@ -134,7 +134,11 @@ async fn take_turns(process: Arc<Process>, locks: Locks, recipe: Recipe, mut rng
             None => process.journal.record(Event::Cancelled),
             Some(Ok(())) => {}
             Some(Err(
-                Error::LockLost { .. } | Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. },
+                Error::Busy { .. }
+                | Error::Timeout { .. }
+                | Error::LockLost { .. }
+                | Error::ConnectionLoss { .. }
+                | Error::OutcomeUnknown { .. },
             )) => {}
             Some(Err(error)) => {
                 process.journal.record(Event::Surprise(format!("{recipe:?}: {error}")));

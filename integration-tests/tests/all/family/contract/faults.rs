@@ -5,7 +5,7 @@ use zookeeper_testkit::{Proxy, Request, Trap};
 
 use super::{Subject, for_every_lock};
 use crate::family::{GLANCE, Waiter, short_session};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 for_every_lock!(
     cancelling_at_any_request_leaves_no_node,
@@ -34,7 +34,7 @@ async fn cancelling_at_any_request_leaves_no_node<S: Subject>(world: &World) {
         trap.release();
         // It waits for the cancelled request to be undone, and a node that was left would refuse it.
         let rival = S::rival(&client);
-        rival.try_lock().await.unwrap().expect("a node was left").unlock().await.unwrap();
+        rival.try_lock().await.expect("a node was left").unlock().await.unwrap();
         S::await_node_count(world, 0).await;
         if was_granted {
             return assert!(skipped > 0, "nothing was cancelled");
@@ -63,7 +63,7 @@ async fn survives<S: Subject>(world: &World, fault: impl Fn(&Proxy, usize) -> Tr
         holder.unlock().await.unwrap();
         let guard = waiter.granted().await;
         assert_eq!(world.nodes(S::QUEUE).await.len(), 1, "at request {skipped}");
-        assert!(rival.try_lock().await.unwrap().is_none(), "at request {skipped}");
+        assert!(rival.try_lock().await.is_busy(), "at request {skipped}");
         soon(guard.unlock()).await.unwrap();
         assert_eq!(S::node_count(world).await, 0, "at request {skipped}");
         if !trap.has_sprung() {
@@ -76,7 +76,7 @@ async fn a_timeout_holds_while_no_server_answers<S: Subject>(world: &World) {
     let (client, proxy) = world.proxied().await;
     let lock = S::open(&client);
     proxy.stall();
-    assert!(soon(lock.lock_timeout(GLANCE)).await.unwrap().is_none());
+    assert!(soon(lock.lock_timeout(GLANCE)).await.timed_out());
 
     proxy.heal();
     soon(lock.with_lock(async |_| ())).await.unwrap();

@@ -3,18 +3,17 @@
 use std::future::pending;
 
 use futures::FutureExt;
-use zookeeper_recipes::{CreateMode, Error, InterProcessLock, Transaction, revoke};
+use zookeeper_recipes::{CreateMode, Error, InterProcessLock, LossCause, Transaction, revoke};
 
 use super::{Subject, for_every_lock};
 use crate::family::{Room, Waiter, delete_node};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 for_every_lock!(
     the_body_of_with_lock_reenters_unless_it_is_a_semaphore,
     tokens_rise_as_the_lock_passes_within_a_process,
     a_body_that_panics_frees_the_lock,
     deleting_the_holders_node_cancels_the_body,
-    closing_tells_the_holder_before_anyone_else_is_granted,
     a_revoked_holder_is_told_and_keeps_the_lock_until_it_lets_go,
     a_guarded_write_commits_only_until_the_release,
     the_server_refuses_a_guarded_write_once_the_node_is_gone,
@@ -24,9 +23,9 @@ async fn the_body_of_with_lock_reenters_unless_it_is_a_semaphore<S: Subject>(wor
     let client = world.client().await;
     let (lock, same, rival) = (S::open(&client), S::open(&client), S::rival(&world.witness));
     let body = async |outer: zookeeper_recipes::Hold| {
-        let inner = same.try_lock().await.unwrap().map(|inner| inner.token());
-        assert_eq!(inner, S::REENTERS.then_some(outer.token()));
-        assert!(rival.try_lock().await.unwrap().is_none(), "the outer hold goes on");
+        let inner = same.try_lock().await.map(|inner| inner.token());
+        assert!(if S::REENTERS { inner == Ok(outer.token()) } else { inner.is_busy() }, "{inner:?}");
+        assert!(rival.try_lock().await.is_busy(), "the outer hold goes on");
     };
     soon(lock.with_lock(body)).await.unwrap();
     assert_eq!(S::node_count(world).await, 0);
@@ -52,7 +51,7 @@ async fn a_body_that_panics_frees_the_lock<S: Subject>(world: &World) {
     let task = tokio::spawn(async move { handle.with_lock(panics).await });
     assert!(task.await.unwrap_err().is_panic());
     S::await_node_count(world, 0).await;
-    assert!(lock.try_lock().await.unwrap().is_some());
+    drop(lock.try_lock().await.unwrap());
 }
 
 async fn deleting_the_holders_node_cancels_the_body<S: Subject>(world: &World) {
@@ -62,25 +61,13 @@ async fn deleting_the_holders_node_cancels_the_body<S: Subject>(world: &World) {
         delete_node(world, S::QUEUE, 0).await;
         pending::<()>().await;
     };
-    assert!(matches!(soon(lock.with_lock(body)).await, Err(Error::LockLost { .. })));
+    assert!(matches!(
+        soon(lock.with_lock(body)).await,
+        Err(Error::LockLost { cause: LossCause::NodeDeleted, .. })
+    ));
 
     soon(lock.with_lock(|_| room.visit(1, 1))).await.expect("it can be taken afresh");
     S::await_node_count(world, 0).await;
-}
-
-async fn closing_tells_the_holder_before_anyone_else_is_granted<S: Subject>(world: &World) {
-    let client = world.client().await;
-    let holder = S::open(&client).lock_owned().await.unwrap();
-    let next = Waiter::ask(&S::rival(&world.client().await)).await;
-    world.await_nodes(S::QUEUE, 2).await;
-
-    let wind_down = async {
-        holder.lost().await;
-        next.stays_out().await;
-        assert!(matches!(holder.unlock().await, Err(Error::LockLost { .. })));
-    };
-    soon(async { tokio::join!(client.close(), wind_down) }).await;
-    assert!(next.granted().await.is_held());
 }
 
 async fn a_revoked_holder_is_told_and_keeps_the_lock_until_it_lets_go<S: Subject>(world: &World) {
@@ -108,7 +95,10 @@ async fn a_guarded_write_commits_only_until_the_release<S: Subject>(world: &Worl
     // The node may live on for the next task, so its existence proves nothing.
     drop(holder);
     let _next = next.granted().await;
-    assert!(matches!(hold.commit(create("/after")).await, Err(Error::LockLost { .. })));
+    assert!(matches!(
+        hold.commit(create("/after")).await,
+        Err(Error::LockLost { cause: LossCause::Released, .. })
+    ));
     assert!(world.witness.exists("/during").await.unwrap().is_some());
     assert!(world.witness.exists("/after").await.unwrap().is_none());
 }

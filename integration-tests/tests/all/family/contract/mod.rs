@@ -1,7 +1,9 @@
 //! One suite, written against [`InterProcessLock`] and run over every lock.
 
+mod closing;
 mod faults;
 mod holding;
+mod ordinary;
 mod waiting;
 
 use zookeeper_recipes::{
@@ -20,7 +22,12 @@ trait Subject: 'static {
     const OTHER_QUEUES: &[&str] = &[];
     const REENTERS: bool = true;
 
-    fn open(client: &Client) -> Self::Lock;
+    /// The lock with `prefix` before its paths.
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock;
+
+    fn open(client: &Client) -> Self::Lock {
+        Self::open_under(client, "")
+    }
 
     /// A lock that cannot be held together with this one, nor with itself.
     fn rival(client: &Client) -> Self::Lock {
@@ -51,24 +58,24 @@ struct MultiLock;
 impl Subject for Mutex {
     type Lock = InterProcessMutex;
 
-    fn open(client: &Client) -> Self::Lock {
-        InterProcessMutex::new(client, "/lock").unwrap()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        InterProcessMutex::new(client, &format!("{prefix}/lock")).unwrap()
     }
 }
 
 impl Subject for StrictMutex {
     type Lock = InterProcessMutex;
 
-    fn open(client: &Client) -> Self::Lock {
-        Mutex::open(client).strict()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        Mutex::open_under(client, prefix).strict()
     }
 }
 
 impl Subject for ReadSide {
     type Lock = InterProcessMutex;
 
-    fn open(client: &Client) -> Self::Lock {
-        InterProcessReadWriteLock::new(client, "/lock").unwrap().read_lock().clone()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        InterProcessReadWriteLock::new(client, &format!("{prefix}/lock")).unwrap().read_lock().clone()
     }
 
     fn rival(client: &Client) -> Self::Lock {
@@ -79,8 +86,8 @@ impl Subject for ReadSide {
 impl Subject for WriteSide {
     type Lock = InterProcessMutex;
 
-    fn open(client: &Client) -> Self::Lock {
-        InterProcessReadWriteLock::new(client, "/lock").unwrap().write_lock().clone()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        InterProcessReadWriteLock::new(client, &format!("{prefix}/lock")).unwrap().write_lock().clone()
     }
 }
 
@@ -91,8 +98,8 @@ impl Subject for Semaphore {
     const OTHER_QUEUES: &[&str] = &["/lock/locks"];
     const REENTERS: bool = false;
 
-    fn open(client: &Client) -> Self::Lock {
-        InterProcessSemaphore::new(client, "/lock", 1).unwrap()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        InterProcessSemaphore::new(client, &format!("{prefix}/lock"), 1).unwrap()
     }
 }
 
@@ -101,8 +108,9 @@ impl Subject for MultiLock {
 
     const OTHER_QUEUES: &[&str] = &["/second"];
 
-    fn open(client: &Client) -> Self::Lock {
-        InterProcessMultiLock::from_paths(client, ["/second", "/lock"]).unwrap()
+    fn open_under(client: &Client, prefix: &str) -> Self::Lock {
+        InterProcessMultiLock::from_paths(client, ["/second", "/lock"].map(|path| [prefix, path].concat()))
+            .unwrap()
     }
 }
 

@@ -4,7 +4,7 @@ use zookeeper_recipes::{Error, InterProcessLock};
 
 use super::{Subject, for_every_lock};
 use crate::family::{GLANCE, Room, Waiter, delete_and_await_return, run_all};
-use crate::support::{World, soon};
+use crate::support::{Attempt, World, soon};
 
 for_every_lock!(
     rivals_in_one_process_and_in_several_are_never_in_together,
@@ -59,18 +59,18 @@ async fn a_try_is_refused_by_a_holder_and_leaves_no_node<S: Subject>(world: &Wor
 
     let (local, remote) = (S::open(&client), S::open(&world.client().await));
     for lock in [&local, &remote] {
-        assert!(soon(lock.try_lock()).await.unwrap().is_none());
+        assert!(soon(lock.try_lock()).await.is_busy());
         assert_eq!(S::node_count(world).await, held);
     }
     holder.unlock().await.unwrap();
-    assert!(remote.try_lock().await.unwrap().is_some());
+    drop(remote.try_lock().await.unwrap());
 }
 
 async fn a_try_is_not_refused_by_the_callers_own_last_hold<S: Subject>(world: &World) {
     let client = world.client().await;
     let (lock, rival) = (S::open(&client), S::rival(&client));
     for lock in [&lock, &rival].repeat(5) {
-        drop(lock.try_lock().await.unwrap().expect("nobody holds it"));
+        drop(lock.try_lock().await.expect("nobody holds it"));
     }
 }
 
@@ -78,14 +78,14 @@ async fn a_wait_that_times_out_leaves_no_node<S: Subject>(world: &World) {
     let holder = S::rival(&world.client().await).lock_owned().await.unwrap();
     let lock = S::open(&world.client().await);
 
-    assert!(soon(lock.lock_timeout(GLANCE)).await.unwrap().is_none());
+    assert!(soon(lock.lock_timeout(GLANCE)).await.timed_out());
     S::await_node_count(world, holder.tokens().count()).await;
 
     let (granted, ()) = tokio::join!(lock.lock_timeout(std::time::Duration::MAX), async {
         world.await_nodes(S::QUEUE, 2).await;
         holder.unlock().await.unwrap();
     });
-    assert!(granted.unwrap().is_some());
+    assert!(granted.unwrap().is_held());
 }
 
 async fn a_waiter_that_quits_lets_the_next_move_up_and_not_in<S: Subject>(world: &World) {

@@ -1,0 +1,154 @@
+//! The driver of one lock's state machine.
+//!
+//! Wakers, log subscribers and metrics recorders are other people's code, which may block or call back into
+//! the lock. So under the mutex an action only becomes an [`Effect`], and effects run after unlocking.
+
+use std::sync::{Arc, Mutex};
+use std::task::Waker;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use zookeeper_framework::background::{self, Cleanup, Instant};
+
+use super::grant::Grant;
+use super::node::{self, Node};
+use super::registry::{Address, Registry};
+use super::state::{Action, GrantId, LockState, NodeId, RequestId};
+use crate::queue::{Mode, Queues};
+use crate::{Client, Error, observe};
+
+/// Which lock a handle stands for, and how it asks for it.
+#[derive(Clone, Debug)]
+pub(crate) struct Spec {
+    pub(crate) client: Client,
+    pub(crate) path: String,
+    pub(crate) mode: Mode,
+    /// For how long after its grant a node may pass between tasks. Zero gives each request its own node.
+    pub(crate) slice: Duration,
+    pub(crate) data: Arc<[u8]>,
+    /// A leader's term has no end to wait for, so a closing client ends it at once.
+    pub(crate) is_leadership: bool,
+    /// Whether it is one of a multi-lock's, whose namespaces differ.
+    pub(crate) spans_namespaces: bool,
+}
+
+/// What all handles to one path on one client share.
+pub(super) struct LocalLock {
+    pub(super) address: Address,
+    pub(super) queues: Queues,
+    pub(super) registry: Arc<Registry>,
+    inner: Mutex<Inner>,
+}
+
+/// The state machine, and the real things that its ids stand for.
+#[derive(Default)]
+pub(super) struct Inner {
+    pub(super) state: LockState,
+    pub(super) waiters: FxHashMap<RequestId, Waiter>,
+    /// A node that is being deleted has a [`Cleanup`], so that the process does not exit before it is gone.
+    pub(super) nodes: FxHashMap<NodeId, (Arc<Node>, Option<Cleanup>)>,
+    pub(super) grants: FxHashMap<GrantId, Arc<Grant>>,
+}
+
+pub(super) struct Waiter {
+    pub(super) waker: Option<Waker>,
+    pub(super) spec: Arc<Spec>,
+    pub(super) is_try: bool,
+    /// Why its node was never granted.
+    pub(super) failure: Option<Box<Error>>,
+}
+
+enum Effect {
+    Wake(Waker),
+    Start(Arc<Node>),
+    Stop(Arc<Node>),
+    StartTimer,
+    WarnOfSelfWait(Arc<Spec>),
+}
+
+impl LocalLock {
+    pub(super) fn new(address: Address, queues: Queues, registry: Arc<Registry>) -> Self {
+        Self { address, queues, registry, inner: Mutex::default() }
+    }
+
+    /// Reads the state, or reports events to it and carries out what follows. `f` runs under the mutex.
+    #[inline]
+    pub(super) fn with<T>(self: &Arc<Self>, f: impl FnOnce(&mut Inner) -> T) -> T {
+        self.with_outcome(f, |_, result| result)
+    }
+
+    /// As [`with`](Self::with), and `then` sees the state that the events have led to, still under the mutex.
+    #[inline]
+    pub(super) fn with_outcome<T, U>(
+        self: &Arc<Self>,
+        f: impl FnOnce(&mut Inner) -> T,
+        then: impl FnOnce(&mut Inner, T) -> U,
+    ) -> U {
+        let mut inner = self.inner.lock().unwrap();
+        let result = f(&mut inner);
+        if !inner.state.is_unsettled() {
+            return then(&mut inner, result);
+        }
+        let effects = inner.settle();
+        let result = then(&mut inner, result);
+        drop(inner);
+        for effect in effects {
+            self.run(effect);
+        }
+        result
+    }
+
+    fn run(self: &Arc<Self>, effect: Effect) {
+        match effect {
+            Effect::Wake(waker) => waker.wake(),
+            // The task ends with its node, which goes when nobody holds it or waits for it.
+            Effect::Start(node) => background::spawn(node::run(self.clone(), node)).detach(),
+            Effect::Stop(node) => node.unwanted.raise(),
+            Effect::StartTimer => self.registry.tick_later(self),
+            Effect::WarnOfSelfWait(spec) => observe::self_wait(&spec.path),
+        }
+    }
+}
+
+impl Inner {
+    fn settle(&mut self) -> SmallVec<[Effect; 3]> {
+        let Self { state, waiters, nodes, .. } = self;
+        let effect = |action| match action {
+            Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
+            Action::CreateNode { node: id, request, beside } => {
+                let Waiter { spec, is_try, .. } = &waiters[&request];
+                let beside = beside.and_then(|writer| nodes.get(&writer)?.0.claim.get().cloned());
+                let node = Arc::new(Node::new(id, spec.clone(), *is_try, beside));
+                nodes.insert(id, (node.clone(), None));
+                Some(Effect::Start(node))
+            }
+            Action::DeleteNode(id) => {
+                let (node, cleanup) = nodes.get_mut(&id)?;
+                *cleanup = Some(Cleanup::begin());
+                Some(Effect::Stop(node.clone()))
+            }
+            Action::StartTimer => Some(Effect::StartTimer),
+            Action::WarnOfSelfWait(request) => Some(Effect::WarnOfSelfWait(waiters[&request].spec.clone())),
+        };
+        state.settle(Instant::now()).filter_map(effect).collect()
+    }
+
+    /// The node `id`, if it is being deleted.
+    pub(super) fn leaving(&self, id: NodeId) -> Option<Arc<Node>> {
+        self.nodes.get(&id).filter(|(_, cleanup)| cleanup.is_some()).map(|(node, _)| node.clone())
+    }
+
+    /// Gives back the memory of a lock that nobody uses.
+    pub(super) fn shrink_if_idle(&mut self) {
+        if self.state.shrink_if_idle() {
+            (self.waiters, self.nodes, self.grants) = Default::default();
+        }
+    }
+}
+
+impl Drop for LocalLock {
+    fn drop(&mut self) {
+        self.registry.forget(&self.address);
+    }
+}

@@ -1,0 +1,110 @@
+//! The task that takes one node from its creation to its deletion.
+//!
+//! Callers only ever wait for it, so dropping their futures cannot leave anything half done.
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::FutureExt;
+use zookeeper_framework::background::{Instant, Signal, timeout};
+
+use super::lock::{Inner, LocalLock, Spec};
+use super::state::NodeId;
+use crate::nodes::about;
+use crate::queue::{Bid, Claim};
+use crate::{Error, LossCause, Result, observe};
+
+/// What a node's task shares with the lock.
+pub(super) struct Node {
+    id: NodeId,
+    spec: Arc<Spec>,
+    is_try: bool,
+    /// The writer whose place a downgrading reader takes.
+    beside: Option<Arc<Claim>>,
+    pub(super) claim: OnceLock<Arc<Claim>>,
+    pub(super) unwanted: Signal,
+    /// Whether the node was there to be deleted. It is set before `gone` is raised.
+    pub(super) deleted: OnceLock<Result<bool>>,
+    pub(super) gone: Signal,
+}
+
+impl Node {
+    pub(super) fn new(id: NodeId, spec: Arc<Spec>, is_try: bool, beside: Option<Arc<Claim>>) -> Self {
+        let (claim, unwanted, deleted, gone) = Default::default();
+        Self { id, spec, is_try, beside, claim, unwanted, deleted, gone }
+    }
+}
+
+pub(super) async fn run(lock: Arc<LocalLock>, node: Arc<Node>) {
+    let outcome = tokio::select! {
+        biased;
+        never = wind_down_on_close(&lock, &node) => match never {},
+        outcome = live(&lock, &node) => outcome,
+    };
+    let report_gone = |inner: &mut Inner| {
+        if let Some(waiter) =
+            inner.state.node_gone(node.id).and_then(|request| inner.waiters.get_mut(&request))
+        {
+            waiter.failure = outcome.err().map(Box::new);
+        }
+        inner.nodes.remove(&node.id)
+    };
+    let (_entry, was_last) = lock.with_outcome(report_gone, |inner, entry| {
+        inner.shrink_if_idle();
+        (entry, inner.nodes.is_empty())
+    });
+    node.gone.raise();
+    if was_last {
+        lock.registry.linger(&lock);
+    }
+}
+
+/// Ends once the node is gone. An error says why it was never granted.
+async fn live(lock: &Arc<LocalLock>, node: &Node) -> Result<()> {
+    let Spec { path, mode, data, .. } = &*node.spec;
+    let mut bid = Bid::new(&lock.queues, *mode, data, !node.is_try, &node.unwanted);
+    // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
+    let outcome = AssertUnwindSafe(queue_and_hold(lock, node, &mut bid)).catch_unwind().await;
+    if let Some(claim) = node.claim.get().filter(|_| !node.unwanted.is_raised()) {
+        // It is lost, or about to be. Its holders get their time to stop.
+        claim.lose(LossCause::NodeDeleted);
+        lock.with(|inner| inner.state.node_lost(node.id));
+        timeout(claim.nodes[0].session().grace(), node.unwanted.raised()).await;
+    }
+    if let Ok(deleted) = AssertUnwindSafe(bid.leave()).catch_unwind().await {
+        let _ = node.deleted.set(deleted);
+    }
+    let panicked = |_| Err(Error::Refused { path: path.clone(), cause: "a background task panicked".into() });
+    outcome.unwrap_or_else(panicked).map_err(|error| about(path, error))
+}
+
+/// Ends when the node is unwanted, refused or lost.
+async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -> Result<()> {
+    let Some(claim) = bid.win(node.beside.as_deref()).await? else { return Ok(()) };
+    let claim = node.claim.get_or_init(|| Arc::new(claim));
+    if node.spec.client.is_closing() {
+        ask_to_finish(node);
+    }
+    lock.with(|inner| inner.state.node_granted(node.id, Instant::now()));
+    bid.hold(claim).await;
+    if !claim.is_valid() {
+        observe::lost(&node.spec.path, node.spec.mode, claim.cause());
+    }
+    Ok(())
+}
+
+async fn wind_down_on_close(lock: &Arc<LocalLock>, node: &Node) -> Infallible {
+    node.spec.client.closing().await;
+    lock.with(|inner| inner.state.close());
+    ask_to_finish(node);
+    std::future::pending().await
+}
+
+fn ask_to_finish(node: &Node) {
+    match node.claim.get() {
+        Some(claim) if node.spec.is_leadership => claim.lose(LossCause::Closed),
+        Some(claim) => claim.revoked.raise(),
+        None => {}
+    }
+}

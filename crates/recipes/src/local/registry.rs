@@ -1,0 +1,102 @@
+//! The locks of one client, by path.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use dashmap::DashMap;
+use futures_util::future::BoxFuture;
+use rustc_hash::FxHashSet;
+use zookeeper_framework::background::{Gathering, Instant, sleep};
+use zookeeper_framework::session::Extension;
+
+use super::caller;
+use super::lock::{LocalLock, Spec};
+use crate::Result;
+use crate::queue::{Mode, Queues};
+
+/// How often a lock that has deadlines looks at the time.
+const TICK: Duration = Duration::from_millis(200);
+
+/// How long a lock outlives its last node. One that is used again within this time finds its directory
+/// in place, and Java and Go contenders, which fail if it vanishes too often, are not disturbed.
+const LINGER: Duration = Duration::from_secs(1);
+
+/// Locks that fall idle within this time share a timer, since a client may go through thousands a second.
+const LINGER_TOGETHER: Duration = Duration::from_millis(20);
+
+/// The path on the server, and whether it is a semaphore's. Multi-locks go in this order.
+pub(super) type Address = (String, bool);
+
+#[derive(Default)]
+pub(super) struct Registry {
+    locks: DashMap<Address, Weak<LocalLock>>,
+    ticking: Gathering<Weak<LocalLock>>,
+    idle: Gathering<Arc<LocalLock>>,
+}
+
+impl Registry {
+    /// The lock that every handle to this path shares. It is forgotten when the last of them goes.
+    pub(super) fn open(Spec { client, path, mode, .. }: &Spec) -> Result<Arc<LocalLock>> {
+        let registry = client.extension::<Self>();
+        let address = (client.full_path(path)?, matches!(mode, Mode::Permits { .. }));
+        if let Some(lock) = registry.locks.get(&address).and_then(|lock| lock.upgrade()) {
+            return Ok(lock);
+        }
+        let queues = Queues::new(client, path, *mode)?;
+        let mut entry = registry.locks.entry(address.clone()).or_default();
+        Ok(entry.upgrade().unwrap_or_else(|| {
+            let lock = Arc::new(LocalLock::new(address, queues, registry.clone()));
+            *entry = Arc::downgrade(&lock);
+            lock
+        }))
+    }
+
+    pub(super) fn forget(&self, address: &Address) {
+        // A new lock may have taken the address already.
+        self.locks.remove_if(address, |_, lock| lock.strong_count() == 0);
+    }
+
+    pub(super) fn tick_later(&self, lock: &Arc<LocalLock>) {
+        self.ticking.add(Arc::downgrade(lock), TICK, async |locks| {
+            for lock in locks.iter().filter_map(Weak::upgrade) {
+                lock.with(|inner| inner.state.tick(Instant::now()));
+            }
+        });
+    }
+
+    /// Keeps a lock that has no node left for a moment.
+    pub(super) fn linger(&self, lock: &Arc<LocalLock>) {
+        self.idle.add(lock.clone(), LINGER_TOGETHER, async |locks| {
+            sleep(LINGER).await;
+            drop(locks);
+        });
+    }
+}
+
+impl Extension for Registry {
+    fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+        let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
+        let (mut holds_any, mut other_grants, mut other_nodes) = (false, Vec::new(), Vec::new());
+        for lock in locks.iter().filter_map(Weak::upgrade) {
+            lock.with(|inner| {
+                let own: FxHashSet<_> =
+                    caller::with_task(|caller| inner.state.grants_around(caller).collect());
+                let own_nodes: FxHashSet<_> = own.iter().map(|grant| inner.grants[grant].node).collect();
+                holds_any |= !own.is_empty();
+                let grants = inner.grants.iter().filter(|(id, _)| !own.contains(id));
+                other_grants.extend(grants.map(|(_, grant)| grant.clone()));
+                let nodes = inner.nodes.iter().filter(|(id, _)| !own_nodes.contains(id));
+                other_nodes.extend(nodes.map(|(_, (node, _))| node.clone()));
+            });
+        }
+        let others_released = async move {
+            for grant in other_grants {
+                grant.released.raised().await;
+            }
+            for node in other_nodes {
+                node.gone.raised().await;
+            }
+        };
+        holds_any.then(|| Box::pin(others_released) as _)
+    }
+}

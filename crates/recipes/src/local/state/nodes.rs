@@ -1,0 +1,188 @@
+//! This client's nodes in the server's queue, from wanting one to its deletion.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU64;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use zookeeper_framework::background::Instant;
+
+use super::{NodeId, RequestId};
+use crate::queue::Mode;
+use crate::token::MAX_GRANTS_PER_NODE;
+
+#[derive(Default)]
+pub(super) struct Nodes {
+    all: FxHashMap<NodeId, Node>,
+    /// Those that hold the lock and are not known to be lost, by whether they read.
+    valid: BTreeSet<(bool, NodeId)>,
+    /// The node that the server granted last, until it is let go. Only this one can take more readers.
+    latest: Option<NodeId>,
+    /// Those that wait for earlier deletions, and the moments at which the unfinished deletions began.
+    deferred: BTreeSet<NodeId>,
+    deletions: BTreeSet<NonZeroU64>,
+}
+
+struct Node {
+    mode: Mode,
+    slice: Duration,
+    /// The one request that it is for. `None` if it serves the local queue.
+    request: Option<RequestId>,
+    phase: Phase,
+}
+
+enum Phase {
+    /// Not granted yet.
+    Queued,
+    Granted(Granted),
+    Deleting {
+        since: NonZeroU64,
+    },
+}
+
+struct Granted {
+    since: Instant,
+    /// The grants on it, and the offers that may become grants.
+    users: usize,
+    offers_made: u64,
+    may_pass: bool,
+    is_lost: bool,
+}
+
+impl Nodes {
+    pub(super) fn is_empty(&self) -> bool {
+        self.all.is_empty()
+    }
+
+    pub(super) fn add(&mut self, id: NodeId, mode: Mode, slice: Duration, request: Option<RequestId>) {
+        self.all.insert(id, Node { mode, slice, request, phase: Phase::Queued });
+    }
+
+    /// Holds a new node back until the deletions that are under way have finished.
+    pub(super) fn defer(&mut self, id: NodeId) {
+        self.deferred.insert(id);
+    }
+
+    /// A deferred node that need wait no longer.
+    pub(super) fn next_to_create(&mut self) -> Option<NodeId> {
+        let first = self.deferred.first()?;
+        self.deletions
+            .first()
+            .is_none_or(|&deletion| first.0 < deletion)
+            .then(|| self.deferred.pop_first())?
+    }
+
+    /// Notes the server's grant. `false` if the node has been given up meanwhile.
+    pub(super) fn grant(&mut self, id: NodeId, now: Instant) -> bool {
+        let Some(node @ Node { phase: Phase::Queued, .. }) = self.all.get_mut(&id) else { return false };
+        let may_pass = node.request.is_none();
+        node.phase =
+            Phase::Granted(Granted { since: now, users: 0, offers_made: 0, may_pass, is_lost: false });
+        self.valid.insert((node.mode == Mode::Read, id));
+        self.latest = Some(id);
+        true
+    }
+
+    /// Whether the head of the local queue, which wants `mode` with this `slice`, may have the node now.
+    pub(super) fn has_room(&self, id: NodeId, mode: Mode, slice: Duration, now: Instant) -> bool {
+        let Some(node @ Node { phase: Phase::Granted(granted), .. }) = self.all.get(&id) else {
+            return false;
+        };
+        node.mode == mode
+            && granted.may_pass
+            && (granted.users == 0 || mode == Mode::Read)
+            && granted.offers_made < MAX_GRANTS_PER_NODE
+            && now.duration_since(granted.since) < slice.min(node.slice)
+    }
+
+    /// Adds a user, and returns the number for its token.
+    pub(super) fn add_user(&mut self, id: NodeId) -> u64 {
+        self.granted_mut(id).map_or(0, |node| {
+            node.users += 1;
+            node.offers_made += 1;
+            node.offers_made
+        })
+    }
+
+    pub(super) fn remove_user(&mut self, id: NodeId) {
+        if let Some(node) = self.granted_mut(id) {
+            node.users -= 1;
+        }
+    }
+
+    /// How many use a node that has been granted and not let go.
+    pub(super) fn users(&self, id: NodeId) -> Option<usize> {
+        self.granted(id).map(|node| node.users)
+    }
+
+    pub(super) fn stop_passing(&mut self, id: NodeId) {
+        if let Some(node) = self.granted_mut(id) {
+            node.may_pass = false;
+        }
+    }
+
+    pub(super) fn lose(&mut self, id: NodeId) {
+        if let Some(Node { mode, phase: Phase::Granted(node), .. }) = self.all.get_mut(&id) {
+            (node.may_pass, node.is_lost) = (false, true);
+            self.valid.remove(&(*mode == Mode::Read, id));
+        }
+    }
+
+    #[inline]
+    pub(super) fn is_valid(&self, id: NodeId) -> bool {
+        self.granted(id).is_some_and(|node| !node.is_lost)
+    }
+
+    /// Gives a node up, and tells whether it has to be deleted. One that was never created is just forgotten.
+    pub(super) fn let_go(&mut self, id: NodeId, since: NonZeroU64) -> bool {
+        if self.deferred.remove(&id) {
+            self.all.remove(&id);
+        }
+        self.lose(id);
+        self.latest.take_if(|latest| *latest == id);
+        let Some(node) = self.all.get_mut(&id).filter(|node| !matches!(node.phase, Phase::Deleting { .. }))
+        else {
+            return false;
+        };
+        node.phase = Phase::Deleting { since };
+        self.deletions.insert(since)
+    }
+
+    /// Forgets a node that is gone, and tells whether it was still waiting for its grant.
+    pub(super) fn remove(&mut self, id: NodeId) -> bool {
+        self.lose(id);
+        self.latest.take_if(|latest| *latest == id);
+        let phase = self.all.remove(&id).map(|node| node.phase);
+        if let Some(Phase::Deleting { since }) = phase {
+            self.deletions.remove(&since);
+        }
+        matches!(phase, Some(Phase::Queued))
+    }
+
+    pub(super) fn mode(&self, id: NodeId) -> Option<Mode> {
+        self.all.get(&id).map(|node| node.mode)
+    }
+
+    pub(super) fn request(&self, id: NodeId) -> Option<RequestId> {
+        self.all.get(&id)?.request
+    }
+
+    pub(super) fn latest(&self) -> Option<NodeId> {
+        self.latest
+    }
+
+    /// The newest node that holds the lock on the read side, or on any other.
+    pub(super) fn newest_valid(&self, reads: bool) -> Option<NodeId> {
+        let range = (reads, NodeId(NonZeroU64::MIN))..=(reads, NodeId(NonZeroU64::MAX));
+        self.valid.range(range).next_back().map(|&(_, id)| id)
+    }
+
+    #[inline]
+    fn granted(&self, id: NodeId) -> Option<&Granted> {
+        if let Phase::Granted(granted) = &self.all.get(&id)?.phase { Some(granted) } else { None }
+    }
+
+    fn granted_mut(&mut self, id: NodeId) -> Option<&mut Granted> {
+        if let Phase::Granted(granted) = &mut self.all.get_mut(&id)?.phase { Some(granted) } else { None }
+    }
+}

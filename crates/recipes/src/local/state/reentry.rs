@@ -1,0 +1,173 @@
+//! Whether what a caller already holds lets it in. These functions change nothing.
+
+use super::holds::{Grant, Hold, Holds, Place};
+use super::nodes::Nodes;
+use super::requests::SelfWait;
+use super::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, Refusal};
+use crate::queue::Mode;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Reentry {
+    /// It may nest in `hold` and share `grant`. `writer` is the exclusive grant that `hold` is nested in.
+    Nest {
+        hold: HoldId,
+        grant: GrantId,
+        writer: Option<GrantId>,
+    },
+    /// It is a writer's first read, and may nest in `hold` once it has a read node in the writer's place.
+    Downgrade {
+        hold: HoldId,
+        writer: GrantId,
+    },
+    /// It is within `hold`, but a future beside it has gone further in.
+    WaitInside {
+        hold: HoldId,
+        behind: Option<SelfWait>,
+    },
+    /// It must queue like anyone else.
+    Queue {
+        behind: Option<SelfWait>,
+    },
+    Refuse(Refusal),
+}
+
+#[inline]
+pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_>) -> Reentry {
+    let may_nest = ask.owner != Owner::OwnedGuard || ask.through.is_some();
+    for (writer, grant) in holds.exclusive().filter(|(_, grant)| is_visible(grant, ask)) {
+        let fits = ask.mode == grant.mode || (grant.mode, ask.mode) == (Mode::Write, Mode::Read);
+        let depth = depth_in(holds, grant, ask, caller).filter(|_| may_nest && fits);
+        match (depth, nodes.is_valid(grant.node)) {
+            (Some(depth), true) => return within_writer(holds, nodes, writer, depth, ask, caller),
+            (Some(_), false) => return Reentry::Refuse(Refusal::Lost(writer)),
+            (None, true) => return Reentry::Queue { behind: self_wait(holds, grant.nesting[0], caller) },
+            (None, false) => {}
+        }
+    }
+    let shared = shared_around(holds, ask, caller);
+    if let Some(hold) = shared.filter(|&id| holds.hold(id).mode == Mode::Read) {
+        let grant = holds.hold(hold).grant;
+        match (ask.mode, nodes.is_valid(holds.grant(grant).node)) {
+            (Mode::Read, true) if may_nest => return Reentry::Nest { hold, grant, writer: None },
+            (Mode::Write, true) => return Reentry::Refuse(Refusal::Upgrade),
+            (Mode::Read | Mode::Write, false) if may_nest => return Reentry::Refuse(Refusal::Lost(grant)),
+            _ => {}
+        }
+    }
+    let excludes = |&id: &HoldId| {
+        let hold = holds.hold(id);
+        hold.mode.excludes(ask.mode) && is_visible(holds.grant(hold.grant), ask)
+    };
+    let blocker = shared.or_else(|| holds.shared_by(caller.task).next()).filter(excludes);
+    Reentry::Queue { behind: blocker.and_then(|hold| self_wait(holds, hold, caller)) }
+}
+
+/// For a caller that is within the hold at `depth` of a valid exclusive grant.
+#[inline]
+fn within_writer(
+    holds: &Holds,
+    nodes: &Nodes,
+    writer: GrantId,
+    depth: usize,
+    ask: &Ask,
+    caller: &Caller<'_>,
+) -> Reentry {
+    let nesting = &holds.grant(writer).nesting;
+    let hold = nesting[depth];
+    if let Some(&further_in) = nesting.get(depth + 1) {
+        return Reentry::WaitInside { hold, behind: self_wait(holds, further_in, caller) };
+    }
+    let is_read_guard =
+        |&id: &HoldId| matches!(holds.hold(id), Hold { mode: Mode::Read, owner: Owner::Guard, .. });
+    match ask.mode {
+        Mode::Read => match shared_around(holds, ask, caller).map(|read| holds.hold(read).grant) {
+            Some(grant) if !nodes.is_valid(holds.grant(grant).node) => Reentry::Refuse(Refusal::Lost(grant)),
+            Some(grant) => Reentry::Nest { hold, grant, writer: Some(writer) },
+            None => Reentry::Downgrade { hold, writer },
+        },
+        // The guard may be in use by another branch of a `join!`.
+        Mode::Write if nesting.iter().any(is_read_guard) => Reentry::Refuse(Refusal::Upgrade),
+        _ => Reentry::Nest { hold, grant: writer, writer: Some(writer) },
+    }
+}
+
+/// A call has nothing to do with a grant that began after it, nor with one whose loss had been reported.
+#[inline]
+fn is_visible(grant: &Grant, ask: &Ask) -> bool {
+    grant.began <= ask.began && grant.told.is_none_or(|told| ask.began < told)
+}
+
+/// The position of the innermost hold of an exclusive grant that lets `caller` re-enter.
+#[inline]
+fn depth_in(holds: &Holds, grant: &Grant, ask: &Ask, caller: &Caller<'_>) -> Option<usize> {
+    let mut innermost = None;
+    for (depth, &id) in grant.nesting.iter().enumerate().rev() {
+        let hold = holds.hold(id);
+        let is_open = hold.owner != Owner::Guard || hold.mode == Mode::Read;
+        let is_within = ask.through == Some(id) || (is_open && hold.surrounds(caller));
+        match hold.owner {
+            _ if ask.through == Some(id) => return innermost.or(Some(depth)),
+            Owner::Body(_) if is_within => return innermost.or(Some(depth)),
+            // What a body has taken is the body's, whichever task it runs in.
+            Owner::Body(_) => innermost = None,
+            _ if is_within => innermost = innermost.or(Some(depth)),
+            _ => {}
+        }
+    }
+    innermost
+}
+
+/// The newest read or permit that `caller` runs within.
+fn shared_around(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> Option<HoldId> {
+    let through = ask.through.filter(|&id| !holds.hold(id).mode.is_exclusive());
+    let newest = places(caller).filter_map(|place| holds.shared_at(place, place).next());
+    newest.chain(through).filter(|&id| is_visible(holds.grant(holds.hold(id).grant), ask)).max()
+}
+
+fn places<'a>(caller: &Caller<'a>) -> impl Iterator<Item = Place> + 'a {
+    let branches = [Branch::Root, caller.branch].map(|branch| Place::Branch(caller.task, branch));
+    caller.bodies.iter().map(|&body| Place::Body(body)).chain(branches)
+}
+
+/// What it means for `caller` to wait for the hold `id`, if that is its own task's.
+fn self_wait(holds: &Holds, id: HoldId, caller: &Caller<'_>) -> Option<SelfWait> {
+    let hold = holds.hold(id);
+    let may_deadlock = match hold.owner {
+        Owner::Body(body) if caller.is_in(body) => true,
+        _ if hold.task != caller.task => return None,
+        Owner::Body(_) => false,
+        Owner::Task | Owner::Guard => !hold.branch.is_sibling_of(caller.branch),
+        Owner::OwnedGuard => return None,
+    };
+    Some(SelfWait { hold: id, may_deadlock })
+}
+
+/// The node of a lost grant that `caller` has been told of, and has left by asking afresh.
+pub(super) fn abandoned_node(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> Option<NodeId> {
+    let is_innermost = |grant: &Grant| depth_in(holds, grant, ask, caller) == Some(grant.nesting.len() - 1);
+    let mut exclusive = holds.exclusive().map(|(_, grant)| grant);
+    exclusive.find(|grant| grant.told.is_some() && is_innermost(grant)).map(|grant| grant.node)
+}
+
+/// The holds that `caller` owns through `with_lock` and `acquire`. Stream children are not told apart.
+pub(super) fn owned_by<'a>(holds: &'a Holds, caller: &'a Caller<'a>) -> impl Iterator<Item = &'a Hold> {
+    let is_foreign_body = |hold: &Hold| matches!(hold.owner, Owner::Body(body) if !caller.is_in(body));
+    let exclusive = holds.exclusive().flat_map(move |(_, grant)| {
+        let nested = grant.nesting.iter().map(|&id| holds.hold(id));
+        // A blocking body is not told of the bodies around it, so skip to the first that the caller is in.
+        let entered =
+            nested.clone().position(|hold| matches!(hold.owner, Owner::Body(body) if caller.is_in(body)));
+        let reach = nested
+            .clone()
+            .enumerate()
+            .position(|(depth, hold)| is_foreign_body(hold) && Some(depth) > entered);
+        nested.take(reach.unwrap_or(usize::MAX)).filter(|hold| hold.mode.is_exclusive())
+    });
+    let bodies = caller.bodies.iter().flat_map(|&body| holds.shared_at(Place::Body(body), Place::Body(body)));
+    let shared = bodies.chain(holds.shared_by(caller.task)).map(|id| holds.hold(id));
+    exclusive.chain(shared).filter(|hold| match hold.owner {
+        Owner::Body(body) => caller.is_in(body),
+        Owner::Task => hold.task == caller.task,
+        Owner::Guard | Owner::OwnedGuard => false,
+    })
+}

@@ -1,0 +1,236 @@
+//! Asking for a lock, from the caller's side.
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tracing::Instrument;
+use zookeeper_framework::background::{Instant, timeout};
+
+use super::acquisition::Held;
+use super::caller::{self, last_stamp, next_stamp};
+use super::grant::Grant;
+use super::handle::Handle;
+use super::lock::{Inner, Waiter};
+use super::state::{Answer, Ask, Caller, Entered, HoldId, Owner, Refusal, RequestId};
+use crate::queue::Mode;
+use crate::{Error, Result, observe};
+
+/// How long a call waits for a holder.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Limit {
+    /// Not at all, and the error is `Busy`.
+    Try,
+    /// Not at all, and the error is `Timeout`.
+    Zero,
+    Until(Instant),
+    None,
+}
+
+impl Limit {
+    pub(crate) fn of(limit: Duration) -> Self {
+        if limit.is_zero() {
+            Self::Zero
+        } else {
+            Instant::now().checked_add(limit).map_or(Self::None, Self::Until)
+        }
+    }
+}
+
+/// One call's way of asking, which is the same for each lock that it takes.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    owner: Owner,
+    limit: Limit,
+    began: u64,
+    /// The write guard that is being downgraded.
+    pub(super) from: Option<HoldId>,
+}
+
+impl Call {
+    #[inline]
+    pub(crate) fn new(owner: Owner, limit: Limit) -> Self {
+        Self { owner, limit, began: last_stamp(), from: None }
+    }
+
+    pub(crate) fn is_try(&self) -> bool {
+        matches!(self.limit, Limit::Try | Limit::Zero)
+    }
+}
+
+/// A call that has asked. Dropping it withdraws the request.
+struct Request<'a> {
+    handle: &'a Handle,
+    call: &'a Call,
+    id: Option<RequestId>,
+    is_nested: bool,
+}
+
+impl Handle {
+    /// Re-enters, if that needs no wait.
+    #[inline]
+    pub(super) fn try_nest(&self, call: &Call, caller: &Caller<'_>, waker: &Waker) -> Option<Held> {
+        let ask = self.ask(call, caller);
+        let (entered, grant) = self.lock.with(|inner| {
+            inner.state.try_nest(&ask, caller).map(|entered| (entered, inner.grants[&entered.grant].clone()))
+        })?;
+        self.if_valid(Held::new(entered, grant, caller, waker))
+    }
+
+    /// Waits for the lock within the call's limit.
+    ///
+    /// Neither this nor `wait_endlessly` is an `async fn`, whose arguments every waiting task would hold twice.
+    pub(super) fn wait<'a>(&'a self, call: &'a Call) -> impl Future<Output = Result<Held>> {
+        let wait = async move {
+            let wait = pin!(self.wait_endlessly(call));
+            let Limit::Until(deadline) = call.limit else { return wait.await };
+            let in_time = Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait)).await;
+            in_time.unwrap_or_else(|| Err(Error::Timeout { path: self.spec.path.clone() }))
+        };
+        wait.instrument(tracing::debug_span!("wait", path = self.spec.path))
+    }
+
+    #[expect(clippy::manual_async_fn)]
+    fn wait_endlessly<'a>(&'a self, call: &'a Call) -> impl Future<Output = Result<Held>> {
+        async move {
+            let mut observed = observe::Wait::begin(&self.spec.path, &self.spec.mode);
+            let mut request = Request { handle: self, call, id: None, is_nested: false };
+            let mut outage = pin!(self.spec.client.gives_up_for_good(&self.spec.path));
+            let held = poll_fn(|cx| {
+                match caller::with_waker(cx.waker(), |caller| request.poll(caller, cx.waker())) {
+                    // A nested request needs no server for as long as the hold around it is valid.
+                    Poll::Pending if !request.is_nested => outage.as_mut().poll(cx).map(Err),
+                    poll => poll,
+                }
+            });
+            let held = held.await?;
+            // If the subscriber panics, the hold must not outlive the call.
+            let acquisition = self.acquisition(held);
+            observed.granted(acquisition.grant().token);
+            Ok(acquisition.into_held())
+        }
+    }
+
+    #[inline]
+    fn ask(&self, call: &Call, caller: &Caller<'_>) -> Ask {
+        let own =
+            self.acquired.last().filter(|held| held.task == caller.task && call.owner != Owner::OwnedGuard);
+        let (mode, slice, through) = (self.spec.mode, self.spec.slice, call.from.or(own.map(Held::id)));
+        Ask { mode, slice, through, owner: call.owner, is_try: call.is_try(), began: call.began }
+    }
+
+    /// Only the clock knows of a loss at once. A hold on a lost node is given back, and the state is told.
+    #[inline]
+    fn if_valid(&self, held: Held) -> Option<Held> {
+        if held.grant.is_held() {
+            return Some(held);
+        }
+        self.lock.with(|inner| inner.state.node_lost(held.grant.node));
+        held.end(&self.lock, &self.spec);
+        None
+    }
+}
+
+impl Request<'_> {
+    fn poll(&mut self, caller: &Caller<'_>, waker: &Waker) -> Poll<Result<Held>> {
+        let handle = self.handle;
+        let ask = handle.ask(self.call, caller);
+        loop {
+            // Wakers are cloned and dropped outside the mutex.
+            let mut spare = Some(waker.clone());
+            let (answer, _last_poll) = handle.lock.with(|inner| {
+                let mut last_poll = self.id.and_then(|id| inner.waiters.remove(&id));
+                let failure = last_poll.as_mut().and_then(|waiter| waiter.failure.take());
+                (self.answer(inner, &ask, caller, &mut spare, failure), last_poll)
+            });
+            let Some((entered, grant)) = answer? else { return Poll::Pending };
+            if let Some(held) = handle.if_valid(Held::new(entered, grant, caller, waker)) {
+                return Poll::Ready(Ok(held));
+            }
+        }
+    }
+
+    /// `None` if it must wait, and then `waker` has been taken.
+    fn answer(
+        &mut self,
+        inner: &mut Inner,
+        ask: &Ask,
+        caller: &Caller<'_>,
+        waker: &mut Option<Waker>,
+        failure: Option<Box<Error>>,
+    ) -> Result<Option<(Entered, Arc<Grant>)>> {
+        let spec = &self.handle.spec;
+        if spec.client.is_closing() {
+            inner.state.close();
+        }
+        if ask.mode == Mode::Read {
+            keep_readers_off_revoked_node(inner);
+        }
+        let answer = match self.id.take() {
+            Some(id) => inner.state.poll(id, ask, caller, next_stamp()),
+            None => inner.state.ask(ask, caller),
+        };
+        match answer {
+            Answer::Entered(entered) => Ok(Some((entered, grant_of(inner, entered)))),
+            Answer::Wait { request, is_nested } => {
+                (self.id, self.is_nested) = (Some(request), is_nested);
+                let waiter =
+                    Waiter { waker: waker.take(), spec: spec.clone(), is_try: ask.is_try, failure: None };
+                inner.waiters.insert(request, waiter);
+                Ok(None)
+            }
+            Answer::Refused(refusal) => {
+                Err(failure.map_or_else(|| self.error(inner, refusal), |failure| *failure))
+            }
+        }
+    }
+
+    fn error(&self, inner: &mut Inner, refusal: Refusal) -> Error {
+        let spec = &self.handle.spec;
+        let path = spec.path.clone();
+        match refusal {
+            Refusal::Busy | Refusal::NodeFailed if self.call.limit == Limit::Zero => Error::Timeout { path },
+            Refusal::Busy | Refusal::NodeFailed => Error::Busy { path },
+            Refusal::Closed => {
+                spec.client.gives_up(&spec.path).now_or_never().unwrap_or(Error::Closed { path })
+            }
+            Refusal::Deadlock => Error::Deadlock { path },
+            Refusal::Upgrade => Error::Upgrade { path },
+            Refusal::Lost(grant) => {
+                inner.state.told_of_loss(grant, next_stamp());
+                inner.grants[&grant].lost_error(&path)
+            }
+        }
+    }
+}
+
+impl Drop for Request<'_> {
+    fn drop(&mut self) {
+        if let Some(id) = self.id {
+            self.handle.lock.with(|inner| {
+                inner.state.cancel(id);
+                inner.waiters.remove(&id)
+            });
+        }
+    }
+}
+
+fn keep_readers_off_revoked_node(inner: &mut Inner) {
+    if let Some(node) = inner.state.latest_node()
+        && inner.nodes[&node].0.claim.get().is_some_and(|claim| !claim.may_be_passed_on())
+    {
+        inner.state.stop_passing(node);
+    }
+}
+
+fn grant_of(Inner { state, nodes, grants, .. }: &mut Inner, entered: Entered) -> Arc<Grant> {
+    let new = || {
+        let (node, number) = state.place_of(entered.grant);
+        let claim = nodes[&node].0.claim.get().expect("a node is granted after its claim is set");
+        Arc::new(Grant::new(claim.clone(), node, number))
+    };
+    grants.entry(entered.grant).or_insert_with(new).clone()
+}

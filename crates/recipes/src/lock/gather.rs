@@ -1,0 +1,78 @@
+//! Taking several locks in order, and giving them back if the call is no longer polled.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use tokio::sync::Notify;
+use zookeeper_framework::background::{self, timeout};
+
+use super::guard::Guard;
+use crate::Result;
+use crate::local::{Call, Handle, offer_lifetime};
+
+/// How often a call that has some of its locks shows that it is still being polled.
+const SIGN_OF_LIFE: Duration = Duration::from_millis(200);
+
+pub(super) async fn several(handles: &[Handle], call: Call) -> Result<Guard> {
+    let mut lapses = 0_u8;
+    loop {
+        let gathered = Arc::new(Gathered::default());
+        let result = tokio::select! {
+            biased;
+            result = gathered.gather(handles, call) => result,
+            () = gathered.until_parked(offer_lifetime(lapses)) => Ok(()),
+        };
+        let mut guard = gathered.take();
+        match result {
+            // A `try` leaves no node behind, but a timeout has no time left to see to that.
+            Err(error) if call.is_try() => {
+                let _ = guard.unlock().await;
+                return Err(error);
+            }
+            Err(error) => return Err(error),
+            Ok(()) if guard.len() < handles.len() => lapses = lapses.saturating_add(1),
+            Ok(()) if guard.hold().is_held() => return Ok(guard),
+            // One was lost while we waited for the next, so start again. If the caller held that one from
+            // before, re-entering it then gives the error.
+            Ok(()) => {}
+        }
+    }
+}
+
+/// The locks that a call has so far. They are kept where the library's thread can release them.
+#[derive(Default)]
+struct Gathered {
+    guard: Mutex<Guard>,
+    polled: Notify,
+}
+
+impl Gathered {
+    /// Ends early if what it had gathered has been released.
+    async fn gather(&self, handles: &[Handle], call: Call) -> Result<()> {
+        for (count, handle) in handles.iter().enumerate() {
+            let next = handle.enter(call).await?;
+            let mut guard = self.guard.lock().unwrap();
+            if guard.len() < count {
+                break;
+            }
+            guard.add(next);
+        }
+        Ok(())
+    }
+
+    /// Has the locks released if this future is not polled for `patience`, and resolves when it finds that out.
+    async fn until_parked(self: &Arc<Self>, patience: Duration) {
+        let gathered = self.clone();
+        let mut watchdog = background::spawn(async move {
+            while timeout(patience, gathered.polled.notified()).await.is_some() {}
+            drop(gathered.take());
+        });
+        while timeout(SIGN_OF_LIFE, &mut watchdog).await.is_none() {
+            self.polled.notify_one();
+        }
+    }
+
+    fn take(&self) -> Guard {
+        std::mem::take(&mut self.guard.lock().unwrap())
+    }
+}

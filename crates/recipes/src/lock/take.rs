@@ -1,0 +1,81 @@
+//! Taking one lock or several, for a guard or for a body.
+
+use std::pin::pin;
+
+use futures_util::TryFutureExt;
+
+use super::gather::several;
+use super::guard::Guard;
+use super::{LockGuard, OwnedLockGuard};
+use crate::local::{Body, Call, Handle, Limit, Owner, next_stamp};
+use crate::{Error, Hold, Result, observe};
+
+pub(super) fn guard(handles: &[Handle], limit: Limit) -> impl Future<Output = Result<LockGuard<'_>>> {
+    all(handles, Owner::Guard, limit).map_ok(LockGuard::new)
+}
+
+pub(crate) fn owned_guard(handles: &[Handle], limit: Limit) -> impl Future<Output = Result<OwnedLockGuard>> {
+    all(handles, Owner::OwnedGuard, limit).map_ok(OwnedLockGuard::new)
+}
+
+pub(crate) async fn with_body<F: Future>(
+    handles: &[Handle],
+    limit: Limit,
+    body: impl FnOnce(Hold) -> F,
+) -> Result<F::Output> {
+    let id = next_stamp();
+    let guard = all(handles, Owner::Body(id), limit).await?;
+    run_and_unlock(guard, id, body).await
+}
+
+/// Apart from [`with_body`], so that a task that is still waiting has no room set aside for the guard and the value.
+async fn run_and_unlock<F: Future>(
+    mut guard: Guard,
+    id: u64,
+    body: impl FnOnce(Hold) -> F,
+) -> Result<F::Output> {
+    let value = {
+        let body = pin!(async { body(guard.hold().clone()).await });
+        Body::run(id, pin!(guard.hold().supervise(body))).await
+    };
+    after_work(guard.unlock().await).and(value)
+}
+
+pub(super) async fn with_blocking_body<T: Send + 'static>(
+    handles: &[Handle],
+    body: impl FnOnce(Hold) -> T + Send + 'static,
+) -> Result<T> {
+    let id = next_stamp();
+    let guard = all(handles, Owner::Body(id), Limit::None).await?;
+    // The guard goes with the code. If nobody awaits the result any more, it is dropped when the code returns.
+    let work = tokio::task::spawn_blocking(move || {
+        guard.hold().check()?;
+        Ok((Body::run_blocking(id, || body(guard.hold().clone())), guard))
+    });
+    let (value, mut guard) = match work.await.map_err(tokio::task::JoinError::try_into_panic) {
+        Ok(finished) => finished?,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and the code never began.
+        Err(Err(_)) => return Err(Error::Closed { path: handles[0].spec.path.clone() }),
+    };
+    after_work(guard.unlock().await).map(|()| value)
+}
+
+/// Work that was done under the lock is not failed by a slow release, since that invites doing it again.
+fn after_work(released: Result<()>) -> Result<()> {
+    match released {
+        Err(lost @ Error::LockLost { .. }) => return Err(lost),
+        Err(error) => observe::release_unconfirmed(&error),
+        Ok(()) => {}
+    }
+    Ok(())
+}
+
+/// Takes all of `handles` in order, or none of them.
+async fn all(handles: &[Handle], owner: Owner, limit: Limit) -> Result<Guard> {
+    match handles {
+        [handle] => handle.enter(Call::new(owner, limit)).await.map(Guard::of),
+        // Boxed, so that a task that waits for one lock does not pay for the size of the general case.
+        _ => Box::pin(several(handles, Call::new(owner, limit))).await,
+    }
+}
