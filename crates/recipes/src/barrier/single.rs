@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use crate::nodes::{ensure, existing, latest, timed_out, within};
+use zookeeper_framework::session::Fence;
+
+use crate::nodes::{existing, latest, timed_out, within};
 use crate::{Client, Error, EventKind, Result, path};
 
 /// A barrier that it shares with Curator's `DistributedBarrier`.
@@ -41,7 +43,17 @@ impl DistributedBarrier {
 
     /// Sets the barrier, unless it is set. If this is cancelled, it may be set all the same.
     pub async fn set(&self) -> Result<()> {
-        ensure(&self.client, &self.path, &[]).await
+        let Self { client, path } = self;
+        // The fence keeps a write that a stalled server applies late from setting the barrier again.
+        while !self.is_set().await? {
+            match Fence::beside(client, path).await?.create(path).await {
+                Ok(true) | Err(Error::NodeExists { .. }) => break,
+                Ok(false) => {}
+                Err(Error::OutcomeUnknown { .. }) if client.state().is_connected() => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(())
     }
 
     /// Removes the barrier, if it is set, and so lets all waiters through. If this is cancelled, it may
@@ -50,13 +62,15 @@ impl DistributedBarrier {
         let Self { client, path } = self;
         let Some(ours) = self.creation().await? else { return Ok(()) };
         loop {
-            match existing(client.delete(path).await) {
-                // After a lost reply, a barrier that was set anew must stay.
-                Err(Error::OutcomeUnknown { .. }) if client.state().is_connected() => {}
-                result => return result.map(drop),
-            }
+            let fence = Fence::beside(client, path).await?;
+            // A barrier that was set anew, perhaps after a lost reply, must stay.
             if self.creation().await? != Some(ours) {
                 return Ok(());
+            }
+            match existing(fence.delete(path).await) {
+                Ok(Some(false)) => {}
+                Err(Error::OutcomeUnknown { .. }) if client.state().is_connected() => {}
+                result => return result.map(drop),
             }
         }
     }

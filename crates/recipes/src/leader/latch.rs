@@ -119,7 +119,9 @@ async fn stand(
             }
         }
     };
-    if let Some(error) = resigned.or(terms).await {
+    if let Some(error) =
+        resigned.or(background::catch_panic(terms)).await.map(|ended| ended.unwrap_or_else(|panic| panic))
+    {
         announce.send_replace(Some(Err(error)));
         resigned.raised().await;
     }

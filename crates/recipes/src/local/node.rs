@@ -2,18 +2,16 @@
 //!
 //! Callers only ever wait for it, so dropping their futures cannot leave anything half done.
 
-use std::convert::Infallible;
-use std::panic::AssertUnwindSafe;
+use std::convert::{Infallible, identity};
 use std::sync::{Arc, OnceLock};
 
-use futures_util::FutureExt;
-use zookeeper_framework::background::{Instant, Signal, timeout};
+use zookeeper_framework::background::{Instant, Signal, catch_panic, timeout};
 
 use super::lock::{Inner, LocalLock, Spec};
 use super::state::NodeId;
 use crate::nodes::about;
 use crate::queue::{Bid, Claim};
-use crate::{Error, LossCause, Result, observe};
+use crate::{LossCause, Result, observe};
 
 /// What a node's task shares with the lock.
 pub(super) struct Node {
@@ -65,18 +63,15 @@ async fn live(lock: &Arc<LocalLock>, node: &Node) -> Result<()> {
     let Spec { path, mode, data, .. } = &*node.spec;
     let mut bid = Bid::new(&lock.queues, *mode, data, !node.is_try, &node.unwanted);
     // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
-    let outcome = AssertUnwindSafe(queue_and_hold(lock, node, &mut bid)).catch_unwind().await;
+    let outcome = catch_panic(queue_and_hold(lock, node, &mut bid)).await.and_then(identity);
     if let Some(claim) = node.claim.get().filter(|_| !node.unwanted.is_raised()) {
         // It is lost, or about to be. Its holders get their time to stop.
         claim.lose(LossCause::NodeDeleted);
         lock.with(|inner| inner.state.node_lost(node.id));
         timeout(claim.nodes[0].session().grace(), node.unwanted.raised()).await;
     }
-    if let Ok(deleted) = AssertUnwindSafe(bid.leave()).catch_unwind().await {
-        let _ = node.deleted.set(deleted);
-    }
-    let panicked = |_| Err(Error::Refused { path: path.clone(), cause: "a background task panicked".into() });
-    outcome.unwrap_or_else(panicked).map_err(|error| about(path, error))
+    let _ = node.deleted.set(catch_panic(bid.leave()).await.and_then(identity));
+    outcome.map_err(|error| about(path, error))
 }
 
 /// Ends when the node is unwanted, refused or lost.
