@@ -1,0 +1,93 @@
+//! Drives the state machine with random events, and checks it against a short model after each.
+
+mod model;
+mod server;
+
+use std::time::Duration;
+
+use proptest::prelude::*;
+
+use self::model::{Call, Model};
+use super::{Branch, Owner, Task};
+use crate::queue::Mode;
+
+/// An index is taken modulo however many there are of its kind.
+#[derive(Clone, Debug)]
+enum Step {
+    Ask {
+        call: Call,
+        inside: Option<usize>,
+    },
+    /// Whether or not it has been woken.
+    Poll(usize),
+    PollWoken,
+    /// The future is kept, and never polled again.
+    Park(usize),
+    Cancel(usize),
+    Release(usize),
+    /// The server does the next thing that it can for this node.
+    Serve(usize),
+    Lose(usize),
+    Pass(Duration),
+    Close,
+}
+
+fn calls(modes: Vec<Mode>) -> impl Strategy<Value = Call> {
+    let branch = prop_oneof![
+        Just(Branch::Root),
+        (0..3_usize).prop_map(|child| Branch::Child { stream: child / 2, child })
+    ];
+    let owner =
+        prop::sample::select(vec![Owner::Body(0), Owner::Task, Owner::Task, Owner::Guard, Owner::OwnedGuard]);
+    let rarely = || prop::bool::weighted(0.15);
+    (0..2_u64, branch, owner, prop::sample::select(modes), rarely(), rarely()).prop_map(
+        |(task, branch, owner, mode, is_strict, is_try)| {
+            Call::new(Task::Thread(task), branch, owner, mode, is_strict, is_try)
+        },
+    )
+}
+
+fn steps() -> impl Strategy<Value = Vec<Step>> {
+    let permits = |count| Mode::Permits { count, limit: 3 };
+    let families = vec![vec![Mode::Mutex], vec![Mode::Read, Mode::Write], vec![permits(1), permits(2)]];
+    prop::sample::select(families).prop_flat_map(|modes| {
+        let index = || 0..64_usize;
+        let step = prop_oneof![
+            24 => (calls(modes), prop::option::of(index())).prop_map(|(call, inside)| Step::Ask { call, inside }),
+            6 => index().prop_map(Step::Poll),
+            20 => Just(Step::PollWoken),
+            2 => index().prop_map(Step::Park),
+            5 => index().prop_map(Step::Cancel),
+            12 => index().prop_map(Step::Release),
+            24 => index().prop_map(Step::Serve),
+            2 => index().prop_map(Step::Lose),
+            5 => prop::sample::select(vec![4, 400, 1100, 6000]).prop_map(|ms| Step::Pass(Duration::from_millis(ms))),
+            1 => prop_oneof![4 => Just(Step::PollWoken), 1 => Just(Step::Close)],
+        ];
+        prop::collection::vec(step, 1..120)
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 1500, ..crate::seeded() })]
+
+    #[test]
+    fn it_keeps_exclusion_and_order_loses_no_wake_up_and_keeps_no_node(steps in steps()) {
+        let mut model = Model::new();
+        for step in steps {
+            match step {
+                Step::Ask { call, inside } => model.ask(call, inside),
+                Step::Poll(index) => model.poll(index),
+                Step::PollWoken => _ = model.poll_woken(),
+                Step::Park(index) => model.park(index),
+                Step::Cancel(index) => model.cancel(index),
+                Step::Release(index) => model.release(index),
+                Step::Serve(index) => _ = model.serve(index),
+                Step::Lose(index) => model.lose(index),
+                Step::Pass(time) => model.pass(time),
+                Step::Close => model.close(),
+            }
+        }
+        model.finish();
+    }
+}
