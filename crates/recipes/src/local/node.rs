@@ -70,6 +70,8 @@ async fn live(lock: &Arc<LocalLock>, node: &Node) -> Result<()> {
         lock.with(|inner| inner.state.node_lost(node.id));
         timeout(claim.nodes[0].session().grace(), node.unwanted.raised()).await;
     }
+    // A closing client must not end its session before the last holder's release has been confirmed.
+    let _keeper = node.claim.get().map(|claim| claim.nodes[0].session().keep_lease());
     let _ = node.deleted.set(catch_panic(bid.leave()).await.and_then(identity));
     outcome.map_err(|error| about(path, error))
 }

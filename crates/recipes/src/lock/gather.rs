@@ -16,13 +16,13 @@ const SIGN_OF_LIFE: Duration = Duration::from_millis(200);
 pub(super) async fn several(handles: &[Handle], call: Call) -> Result<Guard> {
     let mut lapses = 0_u8;
     loop {
-        let gathered = Arc::new(Gathered::default());
+        let gathered = Gathered::default();
         let result = tokio::select! {
             biased;
             result = gathered.gather(handles, call) => result,
             () = gathered.until_parked(offer_lifetime(lapses)) => Ok(()),
         };
-        let mut guard = gathered.take();
+        let mut guard = take(&gathered.guard);
         match result {
             // A `try` leaves no node behind, but a timeout has no time left to see to that.
             Err(error) if call.is_try() => {
@@ -42,8 +42,7 @@ pub(super) async fn several(handles: &[Handle], call: Call) -> Result<Guard> {
 /// The locks that a call has so far. They are kept where the library's thread can release them.
 #[derive(Default)]
 struct Gathered {
-    guard: Mutex<Guard>,
-    polled: Notify,
+    guard: Arc<Mutex<Guard>>,
 }
 
 impl Gathered {
@@ -61,18 +60,26 @@ impl Gathered {
     }
 
     /// Has the locks released if this future is not polled for `patience`, and resolves when it finds that out.
-    async fn until_parked(self: &Arc<Self>, patience: Duration) {
-        let gathered = self.clone();
+    async fn until_parked(&self, patience: Duration) {
+        let polled = Arc::new(Notify::new());
+        let (guard, was_polled) = (self.guard.clone(), polled.clone());
         let mut watchdog = background::spawn(async move {
-            while timeout(patience, gathered.polled.notified()).await.is_some() {}
-            drop(gathered.take());
+            while timeout(patience, was_polled.notified()).await.is_some() {}
+            drop(take(&guard));
         });
         while timeout(SIGN_OF_LIFE, &mut watchdog).await.is_none() {
-            self.polled.notify_one();
+            polled.notify_one();
         }
     }
+}
 
-    fn take(&self) -> Guard {
-        std::mem::take(&mut self.guard.lock().unwrap())
+impl Drop for Gathered {
+    /// A cancelled call lets go at once, and not when the library's thread has dropped the watchdog.
+    fn drop(&mut self) {
+        drop(take(&self.guard));
     }
+}
+
+fn take(guard: &Mutex<Guard>) -> Guard {
+    std::mem::take(&mut guard.lock().unwrap())
 }

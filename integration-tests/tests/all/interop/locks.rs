@@ -32,13 +32,14 @@ async fn our_reader_admits_curators_reader_and_keeps_its_writer_out() {
 async fn our_downgrade_lets_curators_waiting_reader_in() {
     let (world, mut curator) = Guest::curator().await;
     let lock = InterProcessReadWriteLock::new(&world.witness, "/to-reader").unwrap();
-    let writing = lock.write_lock().lock().await.unwrap();
+    let mut writing = lock.write_lock().clone();
+    writing.acquire().await.unwrap();
     curator.begin("read acquire /to-reader").await;
     world.await_nodes("/to-reader", 2).await;
 
     let reading = soon(lock.read_lock().lock()).await.unwrap();
     curator.stays_out().await;
-    writing.unlock().await.unwrap();
+    writing.release().await.unwrap();
     curator.finish().await;
     reading.unlock().await.unwrap();
     curator.ask("read release /to-reader").await;
@@ -48,12 +49,13 @@ async fn our_downgrade_lets_curators_waiting_reader_in() {
 async fn our_downgrade_keeps_curators_waiting_writer_out() {
     let (world, mut curator) = Guest::curator().await;
     let lock = InterProcessReadWriteLock::new(&world.witness, "/to-writer").unwrap();
-    let writing = lock.write_lock().lock().await.unwrap();
+    let mut writing = lock.write_lock().clone();
+    writing.acquire().await.unwrap();
     curator.begin("write acquire /to-writer").await;
     world.await_nodes("/to-writer", 2).await;
 
     let reading = soon(lock.read_lock().lock()).await.unwrap();
-    writing.unlock().await.unwrap();
+    writing.release().await.unwrap();
     curator.stays_out().await;
     reading.unlock().await.unwrap();
     curator.finish().await;

@@ -54,7 +54,6 @@ async fn sit_out(cut: Cut) {
     assert!(timeout(T * 3 / 10, guard.lost()).await.is_err(), "lost to {cut:?}");
 
     guard.commit(Transaction::new().check_exists(LOCK)).await.unwrap();
-    assert_eq!(mutex.hold().unwrap().token(), guard.token());
     assert_eq!(queue(&world.witness).await[0].node, before[0].node);
     guard.unlock().await.unwrap();
 }

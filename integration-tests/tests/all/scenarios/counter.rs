@@ -96,7 +96,8 @@ async fn a_downgrade_at_the_counter_s_limit_keeps_writers_out() {
     let [first, early_reader, writer, late_reader] =
         clients.each_ref().map(|client| InterProcessReadWriteLock::new(client, WORN).unwrap());
 
-    let writing = first.write_lock().lock().await.unwrap();
+    let mut writing = first.write_lock().clone();
+    writing.acquire().await.unwrap();
     let early_reader = Waiter::ask(early_reader.read_lock()).await;
     await_nodes(&clients[0], 2).await;
     let writer = Waiter::ask(writer.write_lock()).await;
@@ -106,7 +107,7 @@ async fn a_downgrade_at_the_counter_s_limit_keeps_writers_out() {
 
     let reading = soon(first.read_lock().lock()).await.unwrap();
     early_reader.stays_out().await;
-    writing.unlock().await.unwrap();
+    writing.release().await.unwrap();
     early_reader.granted().await.unlock().await.unwrap();
     writer.stays_out().await;
 

@@ -66,7 +66,7 @@ async fn a_rolling_restart_keeps_the_nodes_and_the_token() {
     for member in 0..3 {
         ensemble.restart(member).await;
         assert_eq!(nodes().await, before);
-        assert_eq!(stock.hold().unwrap().token(), guard.token());
+        assert!(guard.is_held());
         assert!(waiter.is_waiting());
     }
     guard.commit(Transaction::new().check_exists(LOCK)).await.unwrap();

@@ -58,8 +58,7 @@ async fn a_writer_waits_for_the_read_node_that_a_downgrade_puts_ahead_of_the_rea
     let reader = world.enqueue(open(&world.witness).read_lock()).await;
     let writer = world.enqueue(open(&world.client().await).write_lock()).await;
 
-    let reading = soon(lock.read_lock().lock()).await.unwrap();
-    writing.unlock().await.unwrap();
+    let reading = soon(writing.downgrade()).await.unwrap();
     reader.granted().await.unlock().await.unwrap();
     writer.stays_out().await;
     reading.unlock().await.unwrap();

@@ -10,7 +10,7 @@ use crate::Result;
 use crate::nodes::watch_children;
 use crate::queue::name::{Contender, NodeKind};
 use crate::queue::rule::Rule;
-use crate::queue::ticket::{Progress, Ticket};
+use crate::queue::ticket::Ticket;
 use crate::queue::wait::Waited;
 
 /// How long a `try` stands at a turnstile that nobody passes. Whoever is in it may be dead.
@@ -36,10 +36,6 @@ impl Bid<'_> {
         }
         let ours = self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect();
         let Some(last) = self.tickets.last_mut() else { return Ok(Waited::Busy) };
-        if count > 1 {
-            // Being first says nothing of our other leases. Only a listing does.
-            (last.progress, last.is_first) = (Progress::New, false);
-        }
         tokio::select! {
             biased;
             () = quit.raised() => Ok(Waited::Busy),
@@ -59,6 +55,7 @@ async fn pass(turnstile: &mut Ticket, patient: bool, leases: &str, room: usize) 
     // Those ahead of a `try` may be only passing through, with permits to spare for us as well.
     let session = turnstile.node.session().clone();
     tokio::select! {
+        biased;
         waited = turnstile.wait(Rule::InOrder, true) => waited,
         hopeless = fills_or_stalls(&session, leases, room) => hopeless.map(|()| Waited::Busy),
     }
