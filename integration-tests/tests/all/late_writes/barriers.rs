@@ -1,10 +1,12 @@
 //! A late write neither opens nor closes a barrier.
 
-use zookeeper_recipes::{Client, DistributedDoubleBarrier};
+use zookeeper_client::{Acl, AuthId, Permission};
+use zookeeper_recipes::{Client, DistributedBarrier, DistributedDoubleBarrier, Error};
 
 use super::laggard::Laggard;
 use crate::support::{World, soon};
 
+const SINGLE: &str = "/barriers/migration";
 const DOUBLE: &str = "/barriers/step";
 
 fn member(client: &Client, members: usize) -> DistributedDoubleBarrier {
@@ -48,4 +50,43 @@ async fn the_opening_of_one_round_does_not_open_the_next() {
     soon(alone.leave()).await.unwrap();
     laggard.deliver(&client).await;
     assert!(world.nodes(DOUBLE).await.is_empty());
+}
+
+#[tokio::test]
+async fn a_barrier_that_was_removed_is_not_set_again() {
+    let world = World::new().await;
+    world.make_directory("/barriers").await;
+    let (client, laggard) = Laggard::start(&world).await;
+    let barrier = DistributedBarrier::new(&client, SINGLE).unwrap();
+    laggard.detain(SINGLE);
+    soon(barrier.set()).await.unwrap();
+    soon(barrier.remove()).await.unwrap();
+    laggard.deliver(&client).await;
+    assert!(world.nodes("/barriers").await.is_empty());
+}
+
+#[tokio::test]
+async fn the_removal_of_one_barrier_spares_the_next() {
+    let world = World::new().await;
+    let (client, laggard) = Laggard::start(&world).await;
+    let [ours, theirs] =
+        [&client, &world.witness].map(|client| DistributedBarrier::new(client, SINGLE).unwrap());
+    theirs.set().await.unwrap();
+    laggard.detain(SINGLE);
+    soon(ours.remove()).await.unwrap();
+    theirs.set().await.unwrap();
+    laggard.deliver(&client).await;
+    assert_eq!(world.nodes("/barriers").await, ["migration"]);
+}
+
+#[tokio::test]
+async fn a_client_that_may_put_no_fence_there_still_removes_a_barrier() {
+    let world = World::new().await;
+    world.make_directory(SINGLE).await;
+    let admin = zookeeper_client::Client::connect(&world.server.connect_string()).await.unwrap();
+    let no_creating = Acl::new(Permission::READ | Permission::DELETE, AuthId::anyone());
+    admin.set_acl(&world.witness.full_path("/barriers").unwrap(), &[no_creating], None).await.unwrap();
+    let barrier = DistributedBarrier::new(&world.witness, SINGLE).unwrap();
+    soon(barrier.remove()).await.unwrap();
+    assert_eq!(soon(barrier.set()).await, Err(Error::NoAuth { path: SINGLE.into() }));
 }
