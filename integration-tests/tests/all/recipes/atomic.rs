@@ -131,7 +131,28 @@ async fn setting_wins_over_a_write_that_comes_between() {
         trap.release();
     });
     assert_eq!((set, n.get().await), (Ok(()), Ok(0)));
-    assert_eq!(proxy.requests().iter().filter(|request| writes(request)).count(), 1);
+    assert_eq!(proxy.requests().iter().filter(|request| writes(request)).count(), 2);
+}
+
+#[tokio::test]
+async fn setting_wins_even_if_a_write_comes_between_every_time() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let (ours, theirs) = (counter(&client), counter(&world.witness));
+    theirs.set(1).await.unwrap();
+    let mut trap = proxy.hold_request(writes);
+    let interfere = async {
+        loop {
+            trap.sprung().await;
+            theirs.increment().await.unwrap();
+            trap = proxy.hold_request(writes);
+        }
+    };
+    tokio::select! {
+        set = soon(ours.set(-100)) => set.unwrap(),
+        () = interfere => {}
+    }
+    assert_eq!(theirs.get().await, Ok(-100));
 }
 
 #[tokio::test]
