@@ -5,7 +5,7 @@ use std::time::Duration;
 use zookeeper_framework::background::timeout;
 
 use super::node::MemberNode;
-use super::round::{self, Round};
+use super::round::{self, Call, Round};
 use crate::nodes::{under_policy, within};
 use crate::{Client, Error, Result, path};
 
@@ -63,18 +63,22 @@ impl DistributedDoubleBarrier {
     /// # Cancel safety
     /// A member that is cancelled or fails no longer counts: its node is deleted in the background.
     pub async fn enter(&mut self) -> Result<()> {
+        self.enter_as(Call::Waiting).await
+    }
+
+    async fn enter_as(&mut self, call: Call) -> Result<()> {
         if self.node.is_some() {
             return Ok(());
         }
         // The last round's `ready` would let us straight in.
-        self.leave().await?;
+        self.leave_as(call).await?;
         let Self { client, path, members, .. } = &*self;
         // One name for all sessions, so that the member can never have two nodes.
         let name = zookeeper_framework::background::uuid().to_string();
         let enter = async {
             loop {
                 let node = MemberNode::new(client, path, &name).await?;
-                match round::enter(&node.presence, *members).await {
+                match round::enter(&node.presence, *members, call).await {
                     Err(_) if node.presence.session.has_ended() => {}
                     round => return Ok((Some(node), Some(round?))),
                 }
@@ -85,9 +89,13 @@ impl DistributedDoubleBarrier {
     }
 
     /// As [`enter`](Self::enter), but fails with [`Error::Timeout`] after `limit`. It then waits up to 100 ms
-    /// more for its node to go, so that whoever comes next does not count it.
+    /// more for its node to go, so that whoever comes next does not count it. A limit of zero is a
+    /// try, which gets in if the barrier is open or this member opens it.
     pub async fn enter_timeout(&mut self, limit: Duration) -> Result<()> {
-        let entered = within(&self.path.clone(), limit, self.enter()).await;
+        let entered = match limit {
+            Duration::ZERO => self.enter_as(Call::Try).await,
+            _ => within(&self.path.clone(), limit, self.enter()).await,
+        };
         if let Err(Error::Timeout { .. }) = entered {
             timeout(WITHDRAWAL_WAIT, MemberNode::all_removed(&self.client, &self.path)).await;
         }
@@ -103,18 +111,26 @@ impl DistributedDoubleBarrier {
     /// # Cancel safety
     /// Once polled, the member counts as finished. Call `leave` again to go on waiting for the others.
     pub async fn leave(&mut self) -> Result<()> {
+        self.leave_as(Call::Waiting).await
+    }
+
+    async fn leave_as(&mut self, call: Call) -> Result<()> {
         let Some(round) = &mut self.round else {
             return Ok(());
         };
         let node = self.node.take();
-        round.leave(&self.client, &self.path, node).await?;
+        round.leave(&self.client, &self.path, node, call).await?;
         self.round = None;
         Ok(())
     }
 
     /// As [`leave`](Self::leave), but fails with [`Error::Timeout`] after `limit`, also when no server answers.
+    /// A limit of zero is a try, which succeeds if the others have finished.
     pub async fn leave_timeout(&mut self, limit: Duration) -> Result<()> {
-        within(&self.path.clone(), limit, self.leave()).await
+        match limit {
+            Duration::ZERO => self.leave_as(Call::Try).await,
+            _ => within(&self.path.clone(), limit, self.leave()).await,
+        }
     }
 
     /// The barrier's path, without the namespace.

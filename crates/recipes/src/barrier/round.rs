@@ -6,13 +6,21 @@ use zookeeper_framework::session::Fence;
 
 use super::node::MemberNode;
 use crate::member::Presence;
-use crate::nodes::{existing, under_policy};
+use crate::nodes::{existing, timed_out, under_policy};
 use crate::{Client, CreateMode, Error, EventKind, Result, Transaction, path};
 
 const READY: &str = "ready";
 
 /// Opening checks that this many of the members are still there. More would not fit in a request.
 const MOST_CHECKS: usize = 1000;
+
+/// What a call does where it would have to wait for another member.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Call {
+    Waiting,
+    /// It fails with [`Error::Timeout`].
+    Try,
+}
 
 /// One opening of the barrier, as a member knows it.
 #[derive(Debug)]
@@ -23,7 +31,7 @@ pub(super) struct Round {
 }
 
 /// Creates the member's node, and waits until the barrier opens.
-pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
+pub(super) async fn enter(presence: &Presence, quorum: usize, call: Call) -> Result<Round> {
     let (client, (barrier, _)) = (&presence.session, path::split(&presence.path));
     let ready = path::join(barrier, READY);
     sweep(client, barrier).await?;
@@ -36,10 +44,12 @@ pub(super) async fn enter(presence: &Presence, quorum: usize) -> Result<Round> {
         if stat.is_some() || was_opened {
             return Ok(Round { opened: stat.map(|stat| stat.czxid), members });
         }
-        if members.len() < quorum {
-            tokio::select! { biased; _ = &mut opened => {}, _ = evicted => {} }
-        } else {
+        if members.len() >= quorum {
             try_to_open(client, barrier, members.iter().take(quorum.min(MOST_CHECKS))).await?;
+        } else if call == Call::Try && !opened.has_fired() {
+            return Err(timed_out(barrier));
+        } else {
+            tokio::select! { biased; _ = &mut opened => {}, _ = evicted => {} }
         }
         was_opened = opened.has_fired() && opened.await.kind == EventKind::Created;
     }
@@ -66,10 +76,12 @@ impl Round {
         client: &Client,
         barrier: &str,
         mut node: Option<MemberNode>,
+        call: Call,
     ) -> Result<()> {
         loop {
             let members = self.remaining(client, barrier).await?;
-            let stays = members.len() > 1
+            let stays = call == Call::Waiting
+                && members.len() > 1
                 && node.as_ref().map(MemberNode::name) == members.first().map(String::as_str);
             if !stays && let Some(node) = node.take() {
                 under_policy(client, barrier, node.remove()).await?;
@@ -77,6 +89,9 @@ impl Round {
             }
             let awaited = if stays { members.last() } else { members.first() };
             let Some(awaited) = awaited else { return sweep(client, barrier).await };
+            if call == Call::Try {
+                return Err(timed_out(barrier));
+            }
             if let (Some(_), gone) = client.exists_and_watch(&path::join(barrier, awaited)).await? {
                 gone.await;
             }

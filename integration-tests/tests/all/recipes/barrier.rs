@@ -1,5 +1,7 @@
 //! `DistributedBarrier`.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use tokio::task::JoinHandle;
 use zookeeper_recipes::{Client, DistributedBarrier, Error, Result};
@@ -38,6 +40,14 @@ async fn waiters_pass_only_while_the_barrier_is_not_set() {
     gate.remove().await.unwrap();
     soon(waiter).await.unwrap().unwrap();
     assert!(!gate.is_set().await.unwrap());
+}
+
+#[tokio::test]
+async fn a_limit_of_zero_is_a_try() {
+    let gate = barrier(&World::new().await.witness);
+    gate.wait_timeout(Duration::ZERO).await.unwrap();
+    gate.set().await.unwrap();
+    assert!(soon(gate.wait_timeout(Duration::ZERO)).await.timed_out());
 }
 
 #[tokio::test]

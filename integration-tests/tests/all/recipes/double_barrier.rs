@@ -2,6 +2,7 @@
 
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::task::JoinHandle;
@@ -77,6 +78,24 @@ async fn a_member_that_reconnects_or_gets_a_new_session_counts_once() {
     let mut second = member(&world.witness, 2);
     second.enter_timeout(LONG).await.unwrap();
     soon(first).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_limit_of_zero_is_a_try() {
+    let world = World::new().await;
+    let mut hasty = member(&world.witness, 2);
+    assert!(soon(hasty.enter_timeout(Duration::ZERO)).await.timed_out());
+    world.await_nodes(PATH, 0).await;
+
+    let patient = entering(&world.client().await, 2);
+    world.await_nodes(PATH, 1).await;
+    soon(hasty.enter_timeout(Duration::ZERO)).await.unwrap();
+    let mut patient = soon(patient).await.unwrap();
+
+    assert!(soon(hasty.leave_timeout(Duration::ZERO)).await.timed_out());
+    soon(patient.leave_timeout(Duration::ZERO)).await.unwrap();
+    soon(hasty.leave_timeout(Duration::ZERO)).await.unwrap();
+    assert!(world.nodes(PATH).await.is_empty());
 }
 
 #[tokio::test]
