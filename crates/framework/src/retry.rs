@@ -119,14 +119,14 @@ impl RetryPolicy {
     }
 
     pub(crate) fn schedule(&self) -> Schedule<'_> {
-        // `backoff` adds its jitter after its cap, so its cap leaves room for that. Left to itself it
-        // also gives up after 15 minutes, and it counts no retries.
+        // The jitter is added after `backoff`'s cap, so that cap leaves room for it. Left to itself `backoff`
+        // gives up after 15 minutes, counts no retries, and draws its jitter from a source with no seed.
         let room =
             Duration::try_from_secs_f64(self.cap.as_secs_f64() / (1.0 + self.jitter)).unwrap_or(self.cap);
         let backoff = ExponentialBackoffBuilder::new()
             .with_initial_interval(self.base)
             .with_multiplier(self.growth)
-            .with_randomization_factor(self.jitter)
+            .with_randomization_factor(0.0)
             .with_max_interval(room.max(self.base))
             .with_max_elapsed_time(None)
             .build();
@@ -160,11 +160,17 @@ impl Schedule<'_> {
             Limit::Retries(most) if self.retries >= *most => None,
             Limit::Elapsed(limit) if elapsed >= *limit => None,
             Limit::Custom(Decide(decide)) => decide(self.retries, elapsed),
-            _ => self.backoff.next_backoff(),
+            _ => self.backoff.next_backoff().map(|pause| spread(pause, self.policy.jitter)),
         }?;
         self.retries = self.retries.saturating_add(1);
         Some(pause.min(self.policy.cap))
     }
+}
+
+/// Moves `pause` at random by up to the fraction `jitter` of it, either way.
+fn spread(pause: Duration, jitter: f64) -> Duration {
+    let factor = 1.0 + jitter * (2.0 * fastrand::f64() - 1.0);
+    Duration::try_from_secs_f64(pause.as_secs_f64() * factor).unwrap_or(Duration::MAX)
 }
 
 #[cfg(test)]
