@@ -20,6 +20,8 @@ use crate::{Client, Error, Result, Stat};
 const CHUNK_NODES: usize = 500;
 const CHUNK_BYTES: usize = 128 * 1024;
 const CHUNKS_IN_FLIGHT: usize = 4;
+/// The first request, of which nothing is known, reads at most this many.
+const FIRST_CHUNK_NODES: usize = 8;
 
 /// What a request takes for each node besides its path, and a reply besides its data.
 const REQUEST_OVERHEAD: usize = 16;
@@ -63,7 +65,7 @@ impl Client {
         let settings = &self.connection().settings;
         let longest = paths.iter().map(|path| path.full().len()).max().unwrap_or_default();
         let mut pacing = Pacing {
-            first: first_blind_reads(self.session_timeout().unwrap_or(settings.session_timeout)),
+            first: first_blind_reads(self.session_timeout().unwrap_or(settings.session_timeout)).min(FIRST_CHUNK_NODES),
             most: CHUNK_NODES
                 .min(CHUNK_BYTES.min(settings.jute_maxbuffer / 2) / (longest + REQUEST_OVERHEAD)),
             ..Pacing::default()
@@ -174,7 +176,7 @@ mod tests {
         fn few_large_nodes_are_ever_in_flight(small in 0..5000_usize, large in 0..1000_usize, seed: u64) {
             let mut sizes = [vec![100; small], vec![1_000_000; large]].concat();
             fastrand::Rng::with_seed(seed).shuffle(&mut sizes);
-            let mut pacing = Pacing { first: 16, most: CHUNK_NODES, ..Pacing::default() };
+            let mut pacing = Pacing { first: FIRST_CHUNK_NODES, most: CHUNK_NODES, ..Pacing::default() };
             let mut chunks = VecDeque::new();
             loop {
                 while chunks.len() < CHUNKS_IN_FLIGHT && let Some((nodes, _)) = pacing.next_chunk(sizes.len()) {
