@@ -20,6 +20,50 @@ fn assert_explains<T>(result: Result<T, Error>, cause: &str) {
 }
 
 #[tokio::test]
+async fn a_request_over_the_server_s_limit_fails_with_the_cause_and_its_neighbours_do_not() {
+    let server = Server::builder().property("jute.maxbuffer", 8192).start().await;
+    let proxy = Proxy::start(server.address()).await;
+    proxy.keep_requests(usize::MAX);
+    let forever = RetryPolicy::forever(Duration::from_millis(1));
+    let client = builder(proxy.connect_string()).retry_policy(forever).connect().await.unwrap();
+    let guard = take(&mutex(&client)).await;
+    client.create("/node", &[0; 2000], CreateMode::Persistent).await.unwrap();
+
+    let neighbours = async {
+        loop {
+            let innocent = mutex_at(&client, "/innocent");
+            tokio::join!(cycle(&innocent), async { client.get("/node").await.unwrap() });
+        }
+    };
+    let culprits = async {
+        let lock = mutex_at(&client, &format!("/{}", "k".repeat(3000)));
+        assert_explains(lock.lock_owned().await, "jute.maxbuffer");
+        assert_explains(client.set_if("/node", &[0; 8500], 0).await, "jute.maxbuffer");
+    };
+    tokio::select! {
+        () = neighbours => {}
+        () = soon(culprits) => {}
+    }
+    assert!(count(&proxy, Op::Connect) <= 7);
+    assert!(guard.is_held());
+    client.set("/node", &[0; 7000]).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_lock_whose_request_always_ends_the_connection_fails_and_leaves_no_node() {
+    let creates: fn(&Request) -> bool = |request| request.has_on(Op::Create, "-lock-");
+    for fatal in [creates, |request| request.has(Op::GetChildren)] {
+        let world = World::new().await;
+        world.make_directory(LOCK).await;
+        let _rival = take(&mutex(&world.witness)).await;
+        let (client, proxy) = world.proxied().await;
+        let _traps = arm(&proxy, fatal);
+        assert_explains(soon(mutex(&client).lock_owned()).await, "this request");
+        world.await_nodes(LOCK, 1).await;
+    }
+}
+
+#[tokio::test]
 async fn a_cache_whose_read_always_ends_the_connection_says_so() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;

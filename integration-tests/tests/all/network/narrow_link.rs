@@ -51,6 +51,14 @@ async fn large_reads_leave_room_for_locks_even_just_after_small_ones() {
 }
 
 #[tokio::test]
+async fn large_writes_leave_room_for_locks() {
+    let world = World::new().await;
+    let (paths, data) = (fill(&world.witness, NODES, 0).await, vec![7; SIZE]);
+    let write = async |client: &Client| try_join_all(paths.iter().map(|path| client.set(path, &data))).await;
+    assert!(beside_locks(&world, RATE, write).await.unwrap().iter().all(|stat| stat.version == 1));
+}
+
+#[tokio::test]
 async fn very_many_small_reads_leave_room_for_locks() {
     alone(async {
         let world = World::new().await;

@@ -65,7 +65,8 @@ impl Client {
         let settings = &self.connection().settings;
         let longest = paths.iter().map(|path| path.full().len()).max().unwrap_or_default();
         let mut pacing = Pacing {
-            first: first_blind_reads(self.session_timeout().unwrap_or(settings.session_timeout)).min(FIRST_CHUNK_NODES),
+            first: first_blind_reads(self.session_timeout().unwrap_or(settings.session_timeout))
+                .min(FIRST_CHUNK_NODES),
             most: CHUNK_NODES
                 .min(CHUNK_BYTES.min(settings.jute_maxbuffer / 2) / (longest + REQUEST_OVERHEAD)),
             ..Pacing::default()

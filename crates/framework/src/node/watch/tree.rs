@@ -4,6 +4,8 @@ use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
+
 use super::{Event, EventKind, interrupted, poll_event};
 use crate::background::{sleep, timeout};
 use crate::connection::Link;
@@ -36,11 +38,17 @@ impl Client {
             let watcher = link.read(path, |zk| async move { zk.watch(path.full(), mode).await }).await?;
             Ok(TreeWatch { client: client.clone(), link, path: path.clone(), watcher: Some(watcher) })
         };
-        // Under a short retry policy the first attempt would fail before the cause is known.
-        if self.shuts_out(client).await {
-            return Err(Error::TooManyConnections { path: path.local().into() });
-        }
-        client.read(path, request).await
+        let is_shut_out = self.shuts_out(client).shared();
+        let result = tokio::select! {
+            biased;
+            result = client.read(path, request) => Some(result),
+            true = is_shut_out.clone() => None,
+        };
+        // A short retry policy gives up just before the cause is known.
+        let is_in_doubt =
+            matches!(result, Some(Err(Error::ConnectionLoss { .. }))) && self.state().is_connected();
+        let result = if is_in_doubt && is_shut_out.await { None } else { result };
+        result.unwrap_or_else(|| Err(Error::TooManyConnections { path: path.local().into() }))
     }
 
     /// Whether `observer` gets no connection in the time allowed, while one of ours works throughout. A server
