@@ -1,10 +1,11 @@
 //! Finds a server that answers.
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::Vitals;
 use super::addresses::{self, Addresses};
 use super::wire::{Break, Wire};
+use super::{Connection, Vitals};
 use crate::RetryPolicy;
 use crate::background::timeout;
 use crate::builder::Settings;
@@ -16,11 +17,12 @@ const FIRST_PAUSE: Duration = Duration::from_millis(5);
 pub(super) struct Dialer<'a> {
     settings: &'a Settings,
     addresses: Addresses<'a>,
+    dropped_rounds: &'a AtomicU64,
 }
 
 impl<'a> Dialer<'a> {
-    pub(super) fn new(settings: &'a Settings) -> Self {
-        Self { settings, addresses: Addresses::new(settings) }
+    pub(super) fn new(Connection { settings, dropped_rounds, .. }: &'a Connection) -> Self {
+        Self { settings, addresses: Addresses::new(settings), dropped_rounds }
     }
 
     /// Tries the servers in turn until one gives an answer, or all have turned us away for long enough.
@@ -41,7 +43,7 @@ impl<'a> Dialer<'a> {
             let pause = crate::platform::sleep(pause);
             let targets = self.addresses.next_round(lookup_limit, session.is_some()).await;
             let share = (settings.connection_timeout / targets.len().max(1) as u32).min(session_timeout / 3);
-            let mut refused = Vec::new();
+            let (mut refused, mut was_dropped) = (Vec::new(), false);
             for &target in &targets {
                 let limit = match session.and_then(Vitals::lease) {
                     Some(_) => hurry.min(share),
@@ -49,7 +51,8 @@ impl<'a> Dialer<'a> {
                     None => share * round.clamp(1, 3),
                 };
                 match timeout(limit, Wire::dial(settings, target, session)).await {
-                    Some(Err(Break::Dropped)) | None => {}
+                    None => {}
+                    Some(Err(Break::Dropped)) => was_dropped = true,
                     Some(Err(Break::Rejected(error))) => {
                         refused.push(target);
                         settings.refusals.lock().unwrap().refused(error);
@@ -61,6 +64,7 @@ impl<'a> Dialer<'a> {
                     }
                 }
             }
+            self.dropped_rounds.fetch_add(was_dropped.into(), Ordering::Relaxed);
             let all_refused = addresses::are_all(&refused, &targets, &settings.hosts);
             let patience = session_timeout + settings.connection_timeout;
             if let Some(error) =

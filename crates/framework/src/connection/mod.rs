@@ -20,6 +20,7 @@ mod vitals;
 mod wire;
 mod writes;
 
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Notify, mpsc, watch};
@@ -48,6 +49,7 @@ pub(crate) struct Connection {
     disruption: Notify,
     failure: OnceLock<Error>,
     suspects: Arc<Mutex<Suspects>>,
+    dropped_rounds: AtomicU64,
 }
 
 struct Status {
@@ -68,6 +70,7 @@ impl Connection {
             disruption: Notify::new(),
             failure: OnceLock::new(),
             suspects: Arc::default(),
+            dropped_rounds: AtomicU64::new(0),
         });
         background::spawn(supervisor::run(connection.clone())).detach();
         connection
@@ -138,6 +141,11 @@ impl Connection {
             }
             disruption.await;
         }
+    }
+
+    /// How often every server has been tried in vain, with a connection being refused or closed at once.
+    pub(crate) fn dropped_rounds(&self) -> u64 {
+        self.dropped_rounds.load(Ordering::Relaxed)
     }
 
     /// Why a closing client takes no more work.

@@ -48,7 +48,7 @@ impl Drop for Supervised {
 
 async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
     let Connection { settings, closing, .. } = connection;
-    let mut dialer = Dialer::new(settings);
+    let mut dialer = Dialer::new(connection);
     let mut state = ConnectionState::Connected;
     let mut abandoned: Option<Arc<Vitals>> = None;
     loop {

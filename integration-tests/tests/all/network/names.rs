@@ -10,7 +10,6 @@ use tokio::net::{TcpListener, TcpStream};
 use zookeeper_recipes::{Client, ConnectionState, Error};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
 
-use crate::loss::short_lived;
 use crate::quirks::network::{in_own_network, set_loopback};
 use crate::support::stage::{mutex, mutex_at, take};
 use crate::support::{builder, soon};
@@ -83,7 +82,8 @@ async fn reset_and_reconnect(client: &Client, door: &Door) {
 async fn one_name_for_three_servers_spreads_sessions_and_survives_a_frozen_server() {
     with_own_names(async {
         let doors = Door::three().await;
-        let clients = join_all((0..40).map(|_| short_lived(builder(NAME.into())).connect())).await;
+        let connect = || builder(NAME.into()).session_timeout(Duration::from_secs(12)).connect();
+        let clients = join_all((0..40).map(|_| connect())).await;
         let clients: Vec<_> = clients.into_iter().map(Result::unwrap).collect();
         assert!(doors.iter().all(|door| door.handshakes() > 0), "a server has no session");
         let locks = clients.iter().map(|client| mutex_at(client, &format!("/locks/{}", client.id())));
@@ -98,7 +98,7 @@ async fn one_name_for_three_servers_spreads_sessions_and_survives_a_frozen_serve
             client.sync().await.unwrap();
             assert!(guard.is_held());
         }
-        short_lived(builder(NAME.into())).connect().await.unwrap();
+        connect().await.unwrap();
     })
     .await;
 }

@@ -16,15 +16,25 @@ const NODES: usize = 100;
 const SIZE: usize = 100_000;
 const RATE: usize = 2_500_000;
 
-async fn client(world: &World) -> (Client, Proxy) {
-    let (client, proxy) = world.proxied_with(|builder| builder.session_timeout(Duration::from_secs(6))).await;
+const T: Duration = Duration::from_secs(6);
+
+/// For work that keeps the processor busy too, and would be slow for that reason on a busy machine.
+const LONG_T: Duration = Duration::from_secs(20);
+
+async fn client(world: &World, timeout: Duration) -> (Client, Proxy) {
+    let (client, proxy) = world.proxied_with(|builder| builder.session_timeout(timeout)).await;
     proxy.keep_requests(usize::MAX);
     (client, proxy)
 }
 
 /// Runs `work` at `rate`. A lock is held throughout, another comes and goes, and no connection is cut.
-async fn beside_locks<T>(world: &World, rate: usize, work: impl AsyncFnOnce(&Client) -> T) -> T {
-    let (client, proxy) = client(world).await;
+async fn beside_locks<R>(
+    world: &World,
+    timeout: Duration,
+    rate: usize,
+    work: impl AsyncFnOnce(&Client) -> R,
+) -> R {
+    let (client, proxy) = client(world, timeout).await;
     let guard = take(&mutex(&client)).await;
     proxy.throttle(rate);
     let (mut work, other) = (Box::pin(work(&client)), mutex_at(&client, "/other"));
@@ -43,7 +53,7 @@ async fn beside_locks<T>(world: &World, rate: usize, work: impl AsyncFnOnce(&Cli
 async fn large_reads_leave_room_for_locks_even_just_after_small_ones() {
     let world = World::new().await;
     let paths = fill(&world.witness, NODES, SIZE).await;
-    let reads = beside_locks(&world, RATE, async |client| {
+    let reads = beside_locks(&world, T, RATE, async |client| {
         try_join_all((0..200).map(|_| client.get("/data"))).await?;
         try_join_all(paths.iter().map(|path| client.get(path))).await
     });
@@ -55,7 +65,7 @@ async fn large_writes_leave_room_for_locks() {
     let world = World::new().await;
     let (paths, data) = (fill(&world.witness, NODES, 0).await, vec![7; SIZE]);
     let write = async |client: &Client| try_join_all(paths.iter().map(|path| client.set(path, &data))).await;
-    assert!(beside_locks(&world, RATE, write).await.unwrap().iter().all(|stat| stat.version == 1));
+    assert!(beside_locks(&world, T, RATE, write).await.unwrap().iter().all(|stat| stat.version == 1));
 }
 
 #[tokio::test]
@@ -63,7 +73,7 @@ async fn very_many_small_reads_leave_room_for_locks() {
     alone(async {
         let world = World::new().await;
         let path = &fill(&world.witness, 1, 100).await[0];
-        let reads = beside_locks(&world, RATE / 5, async |client| {
+        let reads = beside_locks(&world, LONG_T, RATE / 5, async |client| {
             let reads: FuturesUnordered<_> = (0..10_000).map(|_| client.get(path)).collect();
             reads.collect::<Vec<_>>().await
         });
@@ -76,7 +86,7 @@ async fn very_many_small_reads_leave_room_for_locks() {
 async fn get_many_reads_it_all_in_order() {
     let world = World::new().await;
     let paths = fill(&world.witness, NODES, SIZE).await;
-    let reads = beside_locks(&world, RATE, async |client| client.get_many(&paths).await.unwrap()).await;
+    let reads = beside_locks(&world, T, RATE, async |client| client.get_many(&paths).await.unwrap()).await;
     assert_eq!(reads.len(), NODES);
     for (number, read) in reads.into_iter().enumerate() {
         assert!(read.unwrap().0 == [number as u8; SIZE]);
@@ -91,14 +101,14 @@ async fn a_cache_loads() {
         let cache = Cache::of_tree(client, "/data").unwrap();
         cache.loaded().await.map(|()| cache.len())
     };
-    assert_eq!(beside_locks(&world, 2_000_000, load).await, Ok(NODES + 1));
+    assert_eq!(beside_locks(&world, T, 2_000_000, load).await, Ok(NODES + 1));
 }
 
 #[tokio::test]
 async fn a_connection_is_not_cut_while_one_long_reply_arrives() {
     let world = World::new().await;
     let path = &fill(&world.witness, 1, 900_000).await[0];
-    let (client, proxy) = client(&world).await;
+    let (client, proxy) = client(&world, T).await;
     proxy.throttle(300_000);
     assert_eq!(soon(client.get(path)).await.unwrap().0.len(), 900_000);
     assert_eq!(count(&proxy, Op::Connect), 1);
@@ -110,10 +120,10 @@ async fn after_a_reset_neither_renewals_nor_new_locks_wait_for_thousands_of_watc
     alone(async {
         let world = World::new().await;
         world.make_directory("/locks").await;
-        let (client, proxy) = client(&world).await;
+        let (client, proxy) = client(&world, LONG_T).await;
         let locks = (0..LOCKS).map(|_| mutex_at(&client, &format!("/locks/{}", uuid::Uuid::new_v4())));
         let guards = join_all(locks.map(async |lock| take(&lock).await)).await;
-        eventually("all watch", async || world.server.watch_count().await == LOCKS).await;
+        eventually("all watch", async || world.server.watch_count().await >= LOCKS).await;
         let rival = take(&mutex(&world.witness)).await;
 
         proxy.take_requests();

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 
@@ -12,6 +13,9 @@ use crate::connection::Link;
 use crate::path::NodePath;
 use crate::platform::zk;
 use crate::{Client, Error, Result};
+
+/// Time enough for two rounds of attempts to connect, which are at most a second apart.
+const ROUNDS_WAIT: Duration = Duration::from_secs(3);
 
 /// Every change at and below a node, until the connection drops. Events queue up until they are read.
 #[must_use]
@@ -51,19 +55,24 @@ impl Client {
         result.unwrap_or_else(|| Err(Error::TooManyConnections { path: path.local().into() }))
     }
 
-    /// Whether `observer` gets no connection in the time allowed, while one of ours works throughout. A server
-    /// at its `maxClientCnxns` just closes new connections, so there is no other sign of that.
+    /// Whether the servers keep dropping `observer` while a connection of ours works. A server at its
+    /// `maxClientCnxns` just closes new connections, so there is no other sign of that.
     async fn shuts_out(&self, observer: &Self) -> bool {
         let limit = self.connection().settings.connection_timeout;
         let waits = async {
             let Ok(ours) = self.connection().next_link(None, "/").await else { return false };
+            let before = observer.connection().dropped_rounds();
             sleep(limit).await;
+            // The first may have begun during an outage that has only just ended.
+            while observer.connection().dropped_rounds() < before + 2 {
+                sleep(ROUNDS_WAIT / 30).await;
+            }
             ours.sync().await.is_ok()
         };
         tokio::select! {
             biased;
             _ = observer.connected() => false,
-            is_shut_out = timeout(2 * limit, waits) => is_shut_out == Some(true),
+            is_shut_out = timeout(2 * limit + ROUNDS_WAIT, waits) => is_shut_out == Some(true),
         }
     }
 }
