@@ -26,6 +26,7 @@ mod nodes;
 mod observe;
 mod participant;
 mod queue;
+mod shard;
 mod token;
 mod value;
 
@@ -40,6 +41,7 @@ pub use lock::{
 pub use member::{GroupMember, PersistentNode};
 pub use participant::{Participant, participants, revoke};
 pub use queue::NodeKind;
+pub use shard::ShardGroup;
 pub use token::{FencingToken, ParseTokenError};
 pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, Versioned};
 pub use zookeeper_framework::*;

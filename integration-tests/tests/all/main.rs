@@ -3,6 +3,7 @@
 mod chaos;
 mod config;
 mod family;
+mod fleet;
 mod framework;
 mod interop;
 mod late_writes;

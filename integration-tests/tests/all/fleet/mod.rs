@@ -1,0 +1,3 @@
+//! What a fleet of services needs around its locks.
+
+mod shards;
