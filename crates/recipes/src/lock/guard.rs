@@ -82,7 +82,7 @@ impl Guard {
         &self.hold
     }
 
-    pub(super) async fn unlock(&mut self) -> Result<()> {
+    pub(crate) async fn unlock(&mut self) -> Result<()> {
         // Every lock is let go before the first wait, so that their deletions can share a request.
         let mut deletions = Vec::new();
         let mut result = Ok(());

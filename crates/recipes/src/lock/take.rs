@@ -62,7 +62,7 @@ pub(super) async fn with_blocking_body<T: Send + 'static>(
 }
 
 /// Work that was done under the lock is not failed by a slow release, since that invites doing it again.
-fn after_work(released: Result<()>) -> Result<()> {
+pub(crate) fn after_work(released: Result<()>) -> Result<()> {
     match released {
         Err(lost @ Error::LockLost { .. }) => return Err(lost),
         Err(error) => observe::release_unconfirmed(&error),
@@ -72,7 +72,7 @@ fn after_work(released: Result<()>) -> Result<()> {
 }
 
 /// Takes all of `handles` in order, or none of them.
-async fn all(handles: &[Handle], owner: Owner, limit: Limit) -> Result<Guard> {
+pub(crate) async fn all(handles: &[Handle], owner: Owner, limit: Limit) -> Result<Guard> {
     match handles {
         [handle] => handle.enter(Call::new(owner, limit)).await.map(Guard::of),
         // Boxed, so that a task that waits for one lock does not pay for the size of the general case.
