@@ -94,11 +94,12 @@ async fn the_limits_follow_a_small_jute_maxbuffer() {
 
 #[tokio::test]
 async fn the_limits_follow_a_large_jute_maxbuffer() {
-    let server = Server::builder().property("jute.maxbuffer", 4 << 20).start().await;
-    let (client, proxy) = connect(&server, Some(4 << 20)).await;
-    client.create("/large", &vec![0; 3 << 20], CreateMode::Persistent).await.unwrap();
-    let guards = lock_all(&client, (0..150).map(|index| format!("{index}{}", "k".repeat(60_000)))).await;
-    assert!((100..150).contains(&guards.len()), "{} locks", guards.len());
+    let server = Server::builder().property("jute.maxbuffer", 2 << 20).start().await;
+    let (client, proxy) = connect(&server, Some(2 << 20)).await;
+    client.create("/large", &vec![0; 3 << 19], CreateMode::Persistent).await.unwrap();
+    top_up(&client).await;
+    let nodes = server.ephemeral_count().await;
+    assert!(nodes > 300, "{nodes} nodes");
     expire(&proxy, std::slice::from_ref(&server)).await;
     server.restart().await;
     assert_eq!(server.ephemeral_count().await, 0);
