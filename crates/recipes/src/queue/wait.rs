@@ -3,7 +3,7 @@
 use super::lookout::Lookout;
 use super::name::{Contender, LAST_NUMBER, NodeKind};
 use super::rule::{Rule, Turn};
-use super::ticket::{Progress, Ticket};
+use super::ticket::{Standing, Ticket};
 use crate::nodes::existing;
 use crate::{Result, Watch, path};
 
@@ -24,20 +24,22 @@ impl Ticket {
         let (session, directory) = (node.session(), path::split(node.path()).0);
         if matches!(&rule, Rule::AtMost { ours, .. } if ours.len() > 1) {
             // Being first says nothing of our other leases. Only a listing does.
-            (self.progress, self.is_first) = (Progress::New, false);
+            self.standing = Standing::New;
         }
         let mut lookout = Lookout::default();
-        while matches!(self.progress, Progress::New | Progress::Waiting) {
-            let is_full = matches!(rule, Rule::AtMost { .. }) && self.progress == Progress::Waiting;
+        while !self.standing.is_granted() {
+            let has_waited = self.standing == Standing::Waiting;
+            let is_full = matches!(rule, Rule::AtMost { .. }) && has_waited;
             lookout.forget_events();
             let Some((queue, changed)) = self.look(&lookout, is_full).await? else {
                 return Ok(Waited::Missing);
             };
             let (ahead, is_next) = match rule.turn(&self.own.name, &queue) {
                 Turn::Go => {
-                    self.is_first = queue
+                    let is_first = queue
                         .iter()
                         .all(|other| other.name == self.own.name || other.number > self.own.number);
+                    self.standing = Standing::Listed { is_first, has_waited };
                     break;
                 }
                 Turn::Missing => return Ok(Waited::Missing),
@@ -75,21 +77,16 @@ impl Ticket {
             };
             // Had our own node been deleted before the last of those, its event would have come first.
             if is_gone && is_next && self.watch.as_mut().is_some_and(|own| !own.has_fired()) {
-                self.is_first = self.own.kind != NodeKind::Read;
-                break;
+                self.standing = Standing::HandedOver { is_reader: self.own.kind == NodeKind::Read };
             }
         }
-        self.progress = match self.progress {
-            Progress::New | Progress::Unopposed => Progress::Unopposed,
-            Progress::Waiting | Progress::Served => Progress::Served,
-        };
         Ok(Waited::Granted)
     }
 
     /// Near the front, the lease is kept fresh, so that the grant need not wait for a renewal. Further
     /// back, a thousand waiters would cost the servers a steady stream of writes.
     fn stand_by(&mut self, is_near: bool) {
-        self.progress = Progress::Waiting;
+        self.standing = Standing::Waiting;
         if is_near && self.keeper.is_none() {
             self.keeper = Some(self.node.session().keep_lease());
         }

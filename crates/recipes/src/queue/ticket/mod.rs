@@ -1,5 +1,7 @@
 //! A place in a queue: one node of one session.
 
+mod standing;
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -7,6 +9,7 @@ use std::time::Duration;
 use zookeeper_framework::background::sleep;
 use zookeeper_framework::session::{Directory, Ephemeral, LeaseKeeper, Session};
 
+pub(super) use self::standing::Standing;
 use super::name::{Contender, LAST_NUMBER, NodeKind, REVOKE};
 use crate::nodes::existing;
 use crate::{Client, Error, Result, Watch, path};
@@ -23,8 +26,7 @@ pub(super) struct Queue {
     was_uncontended: AtomicBool,
 }
 
-/// Our node `number` had nobody ahead, and we have deleted it. So the node that gets the next number has nobody
-/// ahead, unless the directory was re-created and counts anew, which `directory` would have seen.
+/// What [`Standing::NextAfterOwn`] needs to know of our last node.
 struct Streak {
     number: u32,
     directory: Watch,
@@ -33,24 +35,12 @@ struct Streak {
 pub(super) struct Ticket {
     pub(super) node: Arc<Ephemeral>,
     pub(super) own: Contender,
-    pub(super) progress: Progress,
-    /// Whether it is known to have nobody ahead, not even a fellow reader.
-    pub(super) is_first: bool,
+    pub(super) standing: Standing,
     pub(super) is_revoked: bool,
     pub(super) keeper: Option<LeaseKeeper>,
     /// On our own node, once we have had reason to look at it.
     pub(super) watch: Option<Watch>,
     directory: Option<Watch>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Progress {
-    /// Nobody has been seen ahead of it yet.
-    New,
-    Waiting,
-    /// Its turn has come, without or with a wait.
-    Unopposed,
-    Served,
 }
 
 impl Queue {
@@ -72,12 +62,8 @@ impl Queue {
         drop(entrance);
         // Checked after the create's reply, which any earlier event has come before.
         let streak = streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
-        let number = ticket.own.number;
-        if number == 0
-            || (number < LAST_NUMBER && streak.as_ref().is_some_and(|streak| number == streak.number + 1))
-        {
-            (ticket.progress, ticket.is_first) = (Progress::Unopposed, true);
-        }
+        ticket.standing =
+            Standing::on_joining(ticket.own.number, streak.as_ref().map(|streak| streak.number));
         ticket.directory = streak.map(|streak| streak.directory);
         Ok(ticket)
     }
@@ -86,7 +72,7 @@ impl Queue {
     pub(super) async fn leave(&self, mut ticket: Ticket) -> Result<bool> {
         ticket.keeper = None;
         // A lock that is taken once, or is always contended, would never earn the watch back.
-        let is_uncontended = ticket.is_first && ticket.progress == Progress::Unopposed;
+        let is_uncontended = ticket.standing.is_uncontended();
         let was_uncontended = self.was_uncontended.swap(is_uncontended, Ordering::Relaxed);
         if was_uncontended && is_uncontended && ticket.directory.is_none() {
             let watched = ticket.node.session().get_and_watch(self.directory.path()).await;
@@ -94,7 +80,7 @@ impl Queue {
         }
         // If our node is there to be deleted after the watch was set, the watch is on our directory.
         let deleted = ticket.node.delete().await?;
-        if deleted && ticket.is_first {
+        if deleted && ticket.standing.is_first() {
             *self.streak.lock().unwrap() =
                 ticket.directory.map(|directory| Streak { number: ticket.own.number, directory });
         }
@@ -112,8 +98,7 @@ impl Ticket {
         Ok(Self {
             node,
             own,
-            progress: Progress::New,
-            is_first: false,
+            standing: Standing::New,
             is_revoked: false,
             keeper: None,
             watch: None,
@@ -128,7 +113,7 @@ impl Ticket {
         let number =
             Contender::parse(writer.name().into()).map_or(0, |writer| writer.number.min(LAST_NUMBER - 1));
         let node = writer.sibling(&format!("{}{number:010}", NodeKind::Read.marker()), data).await?;
-        node.map(|node| Ok(Self { progress: Progress::Served, ..Self::new(node)? })).transpose()
+        node.map(|node| Ok(Self { standing: Standing::BesideWriter, ..Self::new(node)? })).transpose()
     }
 
     pub(super) fn directory(&self) -> &str {
