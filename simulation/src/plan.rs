@@ -42,7 +42,7 @@ impl Plan {
     pub fn draw() -> Self {
         let (millis, micros) = (Duration::from_millis, Duration::from_micros);
         let session_timeout = millis(pick([600, 1000, 2000, 4000, 10_000]));
-        let ticks = pick([2, 2, 3, 4, 10]);
+        let ticks = pick([2, 2, 2, 3, 4, 10]);
         let latency = || micros(pick([50, 200, 1000, 3000]));
         let ensemble = ensemble::Settings {
             voters: pick([1, 3, 3, 3, 3, 5]),
@@ -56,22 +56,22 @@ impl Plan {
             processing: latency(),
             max_buffer: pick([SMALL_BUFFER, 0xf_ffff, 0xf_ffff]),
         };
-        let beat = session_timeout / pick([1, 2, 4]);
+        let beat = session_timeout / pick([1, 2, 2, 3]);
         Self {
             ensemble,
             session_timeout,
             scheduling_delay: micros(pick([1, 20, 500])),
             processes: pick([2, 3, 3, 4]),
-            workloads: some_of(WORKLOADS, pick([1, 1, 2, 3])),
-            tasks: pick([1, 1, 2, 3, 6]),
+            workloads: some_of(WORKLOADS, pick([1, 1, 1, 2, 2, 3])),
+            tasks: pick([1, 1, 1, 2, 2, 4]),
             beat,
-            burst: pick([1, 3, 8]),
+            burst: pick([1, 1, 3, 5]),
             scatter: pick([micros(10), millis(10), beat]),
             work: pick([micros(10), millis(1), millis(5)]),
             disturbance_odds: pick([4, 15, 100]),
             has_old_directories: one_in(8),
             faults: some_of(FAULTS, pick([2, 4, 8, FAULTS.len()])),
-            steps: pick([2, 4, 8]),
+            steps: pick([4, 8, 12]),
         }
     }
 }

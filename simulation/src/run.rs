@@ -10,7 +10,7 @@ use world::machine::{set_scheduling_delay, sleep, up_to};
 
 use crate::checks::{self, Counts};
 use crate::faults;
-use crate::plan::Plan;
+use crate::plan::{Plan, one_in};
 use crate::traffic::{self, Fleet};
 
 pub struct Outcome {
@@ -40,7 +40,7 @@ async fn story(plan: Arc<Plan>) -> DefaultHasher {
     let fleet = Rc::new(Fleet::start(plan.clone(), connect_string));
 
     for _ in 0..plan.steps {
-        sleep(up_to(2 * plan.session_timeout)).await;
+        sleep(up_to(if one_in(12) { 8 * plan.session_timeout } else { plan.beat })).await;
         faults::strike(&fleet).await;
         if !checks::recovery(&fleet).await {
             break;

@@ -1,17 +1,33 @@
 //! Records holds. Two can begin to overlap only at a grant, so each grant has every rival looked at, even
 //! in a process that is paused. No overlap goes unseen, however short.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use tokio::sync::oneshot;
+use world::ensemble::inspect;
 use world::machine::{Moment, Process, Task, Thread, now, tick};
-use zookeeper_recipes::Hold;
+use zookeeper_recipes::{FencingToken, Hold};
 
-use super::{Records, count_one, records, warning};
+use super::{Records, count, count_one, record, records, warning};
 use crate::checker::events::{Event, Mode, Recipe, Sighting};
+use crate::traffic::Workload;
 
-/// A hold whose holder is still at work.
+/// The holds whose holders are still at work. Each is known by the moment that it began.
+#[derive(Default)]
+pub(super) struct Holds {
+    pub(super) open: BTreeMap<Moment, Open>,
+    by_path: FxHashMap<String, Vec<Moment>>,
+    /// A fault that waits to strike the next holder.
+    ambush: Option<oneshot::Sender<usize>>,
+}
+
 pub(super) struct Open {
     pub(super) worker: usize,
     pub(super) hold: Hold,
     pub(super) mode: Mode,
+    /// The session that made its node.
+    pub(super) session: i64,
     /// The last moment at which it is known to have been valid.
     pub(super) until: Moment,
     /// When it was lost, if it was being observed.
@@ -22,28 +38,36 @@ pub(super) struct Open {
 
 /// Records a hold for as long as it lives.
 pub struct Witness {
+    /// Whether a fault is about to strike this holder.
+    pub is_ambushed: bool,
     from: Moment,
     observer: Option<Task<()>>,
 }
 
 impl Witness {
-    pub fn new(worker: usize, recipe: Recipe, hold: &Hold, mode: Mode) -> Self {
-        let from = tick();
+    pub fn new(worker: usize, workload: &Workload, hold: &Hold, mode: Mode) -> Self {
+        let mut witness = Self { is_ambushed: false, from: tick(), observer: None };
+        if !hold.is_held() {
+            return witness;
+        }
+        tracing::debug!(worker, ?hold, ?mode, "granted");
+        count_one("grants", workload.name);
         let open = Open {
             worker,
             hold: hold.clone(),
             mode,
-            until: from,
+            session: inspect::author(zxid(hold.token())).expect("a token names a committed transaction"),
+            until: witness.from,
             lost_at: None,
             process: Process::current(),
-            recipe,
+            recipe: workload.recipe.unwrap_or(Recipe::Keyed),
         };
-        if hold.is_held() {
-            tracing::debug!(worker, ?hold, ?mode, "granted");
-            count_one("grants", name(recipe));
-            records(|records| records.admit(from, open));
-        }
-        Self { from, observer: None }
+        records(|records| {
+            records.admit(witness.from, open);
+            records.served.extend(workload.recipe.map(|recipe| (worker, recipe)));
+            witness.is_ambushed = records.holds.ambush.take().is_some_and(|fault| fault.send(worker).is_ok());
+        });
+        witness
     }
 
     /// Has the very instant of a loss recorded.
@@ -52,7 +76,7 @@ impl Witness {
         self.observer = Some(Process::current().spawn(Thread::Observer, async move {
             if hold.is_held() {
                 hold.lost().await;
-                records(|records| records.open.get_mut(&from).map(|open| open.lost_at = Some(now())));
+                records(|records| records.holds.open.get_mut(&from).map(|open| open.lost_at = Some(now())));
             }
         }));
     }
@@ -64,45 +88,58 @@ impl Drop for Witness {
     }
 }
 
+/// Gives the number of the next worker that is granted anything.
+pub fn next_holder() -> oneshot::Receiver<usize> {
+    let (sender, receiver) = oneshot::channel();
+    records(|records| records.holds.ambush = Some(sender));
+    receiver
+}
+
 /// Ends the holds of a process that has died.
 pub fn forget_holds_of(process: Process) {
     let own = |records: &mut Records| -> Vec<_> {
-        records.open.iter().filter(|(_, open)| open.process == process).map(|(from, _)| *from).collect()
+        records.holds.open.iter().filter(|(_, open)| open.process == process).map(|(from, _)| *from).collect()
     };
     records(own).into_iter().for_each(close);
 }
 
-/// Whether anyone holds the lock at `path` through the node that the transaction `zxid` created.
-pub fn is_still_held(path: &str, zxid: i64) -> bool {
-    let is_on_node = |open: &&mut Open| open.zxids().any(|node| node == (path, zxid));
-    records(|records| records.open.values_mut().filter(is_on_node).any(Open::look))
+/// Whether anyone holds the lock at `path` through the node that the transaction `created` made.
+pub fn is_still_held(path: &str, created: i64) -> bool {
+    let is_on_node = |open: &&mut Open| open.hold.tokens().any(|(at, token)| (at, zxid(token)) == (path, created));
+    records(|records| records.holds.open.values_mut().filter(is_on_node).any(Open::look))
 }
 
 fn close(from: Moment) {
-    let Some(mut open) = records(|records| records.open.remove(&from)) else { return };
+    let Some(mut open) = records(|records| records.holds.open.remove(&from)) else { return };
     let Open { worker: process, recipe, mode, .. } = open;
     if !open.look() {
-        super::count("holds lost", 1);
+        count("holds lost", 1);
     }
     tracing::debug!(worker = process, hold = ?open.hold, "done");
     for (path, token) in open.hold.tokens() {
         let (path, token) = (path.into(), token.to_string());
-        super::record(Event::Held(Sighting { process, recipe, path, mode, token, from, until: open.until }));
+        record(Event::Held(Sighting { process, recipe, path, mode, token, from, until: open.until }));
     }
 }
 
 impl Records {
     fn admit(&mut self, from: Moment, mut new: Open) {
-        let shares_path = |other: &&mut Open| other.zxids().any(|(a, _)| new.zxids().any(|(b, _)| a == b));
-        for rival in self.open.values_mut().filter(shares_path) {
-            if !rival.look() {
-                self.warning.check_successor(&self.plan, rival, &new);
-            }
+        let Holds { open, by_path, .. } = &mut self.holds;
+        for (path, _) in new.hold.tokens() {
+            let rivals = by_path.entry(path.into()).or_default();
+            rivals.retain(|rival| {
+                let Some(rival) = open.get_mut(rival) else { return false };
+                if !rival.look() {
+                    self.warning.check_successor(&self.plan, rival, &new);
+                }
+                true
+            });
+            rivals.push(from);
         }
         new.look();
-        self.served.insert((new.worker, new.recipe));
-        self.open.insert(from, new);
-        warning::watch_session(self, from);
+        let session = new.session;
+        open.insert(from, new);
+        warning::watch_session(self, session);
     }
 }
 
@@ -116,14 +153,9 @@ impl Open {
         }
         is_held
     }
-
-    /// Each lock's path, and the transaction that created its node.
-    pub(super) fn zxids(&self) -> impl Iterator<Item = (&str, i64)> {
-        self.hold.tokens().map(|(path, token)| (path, (u128::from(token) >> 64) as i64))
-    }
 }
 
-fn name(recipe: Recipe) -> &'static str {
-    let workload = crate::traffic::WORKLOADS.iter().find(|workload| workload.recipe == Some(recipe));
-    workload.map_or("", |workload| workload.name)
+/// The transaction that created the token's node.
+fn zxid(token: FencingToken) -> i64 {
+    (u128::from(token) >> 64) as i64
 }

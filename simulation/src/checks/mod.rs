@@ -10,12 +10,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use world::machine::{Moment, now};
+use world::machine::now;
 
 pub use self::calm::{
     is_calm_since, is_faulty, is_recovering, recovery, trouble_begins, turn_ended, wind_down,
 };
-pub use self::holds::{Witness, forget_holds_of, is_still_held};
+pub use self::holds::{Witness, forget_holds_of, is_still_held, next_holder};
 pub use self::warning::excuse;
 use crate::checker::events::{Event, Recipe};
 use crate::checker::{self, Setup};
@@ -30,7 +30,7 @@ struct Records {
     history: Vec<Event>,
     counts: Counts,
     calm: calm::Calm,
-    open: BTreeMap<Moment, holds::Open>,
+    holds: holds::Holds,
     /// The workers and recipes that have had a grant since the last fault.
     served: BTreeSet<(usize, Recipe)>,
     warning: warning::Warning,
@@ -43,8 +43,8 @@ thread_local! {
 }
 
 pub fn begin(plan: Arc<Plan>) {
-    let (history, counts, calm, open, served, warning) = Default::default();
-    RECORDS.set(Some(Records { plan, history, counts, calm, open, served, warning }));
+    let (history, counts, calm, holds, served, warning) = Default::default();
+    RECORDS.set(Some(Records { plan, history, counts, calm, holds, served, warning }));
 }
 
 fn records<T>(f: impl FnOnce(&mut Records) -> T) -> T {

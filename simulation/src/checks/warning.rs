@@ -54,10 +54,9 @@ impl Warning {
     }
 }
 
-/// Checks the new hold that began at `from`, and sees to it that it is checked again in time.
-pub(super) fn watch_session(records: &mut Records, from: Moment) {
-    if let Some(session) = session_of(&records.open[&from])
-        && let Some(due) = check(records, session)
+/// Checks a session that has a new hold, and sees to it that it is checked again in time.
+pub(super) fn watch_session(records: &mut Records, session: i64) {
+    if let Some(due) = check(records, session)
         && records.warning.watched.insert(session)
     {
         check_again(session, due);
@@ -82,15 +81,11 @@ fn check(records: &mut Records, session: i64) -> Option<Moment> {
     if now() < last_chance {
         return Some(last_chance);
     }
-    for open in records.open.values_mut().filter(|open| session_of(open) == Some(session)) {
+    for open in records.holds.open.values_mut().filter(|open| open.session == session) {
         *records.counts.entry(("holds checked T/5 before their expiry", "")).or_default() += 1;
         if open.look() && !records.warning.is_excused(open) {
             violation(format!("{:?} is valid, and its session may expire at {expiry} ns", open.hold));
         }
     }
     None
-}
-
-fn session_of(open: &Open) -> Option<i64> {
-    inspect::author(open.zxids().next()?.1)
 }

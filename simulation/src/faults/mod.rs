@@ -12,8 +12,9 @@ use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use world::machine::{sleep, up_to};
 
+use zookeeper_recipes::background::timeout;
 use crate::checks;
-use crate::plan::{one_in, pick};
+use crate::plan::{Plan, one_in, pick};
 use crate::traffic::Fleet;
 
 pub struct Fault {
@@ -52,6 +53,8 @@ pub static FAULTS: &[Fault] = &[
     fault!("pause a server", servers::pause),
     fault!("isolate a server", servers::isolate),
     fault!("partition a server with its client", servers::partition),
+    fault!("partition just before a report", servers::partition_before_report),
+    fault!("strand writes in a server", servers::strand_writes),
     fault!("stall a server's link", servers::stall_link),
     fault!("delay a server's link", servers::delay_link),
     fault!("clog a server's queue", servers::clog),
@@ -69,14 +72,8 @@ pub async fn strike(fleet: &Rc<Fleet>) {
     if let Some(&alone) = faults.iter().find(|fault| fault.comes_alone) {
         faults = vec![alone];
     }
-    // Most requests are under way just after a beat.
-    if !one_in(4) {
-        let round_trip =
-            plan.ensemble.client_latency + plan.ensemble.server_latency + plan.ensemble.processing;
-        sleep(fleet.until_next_beat() + up_to(plan.scatter) + up_to(round_trip * pick([4, 20]))).await;
-    }
     checks::trouble_begins();
-    let usual_victim = fastrand::usize(..plan.processes);
+    let usual_victim = take_aim(fleet).await;
     let inflict = async |(index, fault): (usize, &'static Fault)| {
         if index > 0 {
             sleep(up_to(plan.session_timeout / pick([1, 4, 100]))).await;
@@ -90,6 +87,21 @@ pub async fn strike(fleet: &Rc<Fleet>) {
         tracing::info!("OVER: {}", fault.name);
     };
     join_all(faults.into_iter().enumerate().map(inflict)).await;
+}
+
+/// Waits for a moment at which a fault can do harm, and gives the worker to strike.
+async fn take_aim(fleet: &Fleet) -> usize {
+    let Plan { ensemble, beat, scatter, processes, session_timeout, .. } = *fleet.plan;
+    let round_trip = ensemble.client_latency + ensemble.server_latency + ensemble.processing;
+    let any = fastrand::usize(..processes);
+    if one_in(2) {
+        // Most requests are under way just after a beat.
+        sleep(fleet.until_next_beat() + up_to(scatter) + up_to(round_trip * pick([4, 20]))).await;
+        return any;
+    }
+    let holder = timeout(beat, checks::next_holder()).await;
+    sleep(up_to(pick([round_trip, 10 * round_trip, session_timeout / 2]))).await;
+    holder.and_then(Result::ok).unwrap_or(any)
 }
 
 impl Blow {

@@ -1,7 +1,7 @@
 //! Faults of servers, and of the network between them.
 
 use world::ensemble::{control, inspect};
-use world::machine::up_to;
+use world::machine::{after, now, sleep, up_to};
 use world::network::{Effect, Host, Obstacle, obstruct};
 
 use super::Blow;
@@ -40,6 +40,36 @@ pub async fn partition(blow: Blow) -> bool {
     let side = [Host::Client(blow.process()), Host::Server(blow.own_server())];
     let effect = pick([Effect::Lose, Effect::Stall]);
     blow.lasting(obstruct(effect, move |from, to| side.contains(&from) != side.contains(&to))).await
+}
+
+/// The partition that leaves the least warning. It comes just before the victim's server would have told the
+/// leader that the session is alive.
+pub async fn partition_before_report(mut blow: Blow) -> bool {
+    let (timeout, half_tick) = (blow.fleet.plan.session_timeout, blow.fleet.plan.ensemble.tick / 2);
+    let Some((_, session)) = inspect::connection_of(blow.process()) else { return false };
+    for _ in 0..100 {
+        if inspect::earliest_expiry(session) < Some(after(now(), timeout - half_tick * 49 / 50)) {
+            break;
+        }
+        sleep(half_tick / 100).await;
+    }
+    blow.length = timeout;
+    partition(blow).await
+}
+
+/// The victim's writes stay in its server, and so does a handshake that it gives up. Both reach the leader
+/// once the victim has gone on through another server.
+pub async fn strand_writes(blow: Blow) -> bool {
+    let (client, server) = (Host::Client(blow.process()), Host::Server(blow.own_server()));
+    let (timeout, is_peer) = (blow.fleet.plan.session_timeout, move |to| matches!(to, Host::Server(_)) && to != server);
+    let _stall = obstruct(Effect::Stall, move |from, to| from == server && is_peer(to));
+    sleep(up_to(timeout / 20)).await;
+    let elsewhere = obstruct(Effect::Lose, move |from, to| from == client && is_peer(to));
+    control::reset(blow.process());
+    sleep(timeout / 6).await;
+    drop(elsewhere);
+    sleep(timeout / 8 + up_to(timeout / 3)).await;
+    true
 }
 
 /// The server lags, or what it passes on to the leader arrives late.

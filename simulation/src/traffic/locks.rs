@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{join_all, try_join_all};
+use world::machine::{sleep, up_to};
 use world::ensemble::inspect;
 use zookeeper_recipes::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
@@ -59,15 +60,36 @@ pub async fn multi(turn: &Turn) -> Result<()> {
     turn.any_form(&multi, Mode::Exclusive).await
 }
 
+/// Many brief holds, side by side, so that a node is passed on and on within one process.
+pub async fn busy(turn: &Turn) -> Result<()> {
+    let mutex = InterProcessMutex::new(turn.client(), "/locks/busy")?;
+    let body = async |hold| {
+        let _witness = turn.witness(&hold, Mode::Exclusive);
+        sleep(up_to(Duration::from_micros(20))).await;
+    };
+    let branch = async |_| {
+        for _ in 0..10 {
+            mutex.with_lock(body).await?;
+        }
+        Ok(())
+    };
+    try_join_all((0..3).map(branch)).await.map(drop)
+}
+
 /// Takes many locks at once, which may be more than a session has room for.
 pub async fn hoard(turn: &Turn) -> Result<()> {
     let keyed = KeyedMutex::new(turn.client(), "/locks/hoard")?;
-    let take = async |_| keyed.get(&fastrand::u16(..).to_string())?.try_lock_owned().await;
-    let guards = join_all((0..pick([2, 10, 40])).map(take)).await;
+    let take = async |_| keyed.get(&fastrand::u16(..500).to_string())?.try_lock_owned().await;
+    // A full session would keep the other workloads from making progress.
+    let count = if checks::is_recovering() { 2 } else { pick([2, 10, 40]) };
+    let guards = join_all((0..count).map(take)).await;
     let (bytes, limit) = (inspect::largest_session(), 2 * turn.plan().ensemble.max_buffer);
     if bytes > limit {
         checks::violation(format!("a session's end would take {bytes} bytes, and servers can read {limit}"));
     }
+    let witnesses: Vec<_> = guards.iter().flatten().map(|guard| turn.witness(guard, Mode::Exclusive)).collect();
+    sleep(up_to(turn.plan().work)).await;
+    drop(witnesses);
     guards.into_iter().try_for_each(|guard| guard.map(drop))
 }
 

@@ -5,6 +5,7 @@ mod counters;
 mod elections;
 mod fleet;
 mod forms;
+mod last_write;
 mod locks;
 mod paths;
 mod section;
@@ -25,7 +26,7 @@ use crate::plan::Plan;
 
 pub struct Workload {
     pub name: &'static str,
-    /// For a lock or an election: every worker must be granted it in each calm.
+    /// The recipe that every worker must be granted in each calm, if any.
     pub recipe: Option<Recipe>,
     turn: fn(&Turn) -> BoxFuture<'_, Result<()>>,
 }
@@ -42,11 +43,13 @@ pub static WORKLOADS: &[Workload] = &[
     workload!("read-write lock", Some(Recipe::ReadWrite), locks::read_write),
     workload!("semaphore", Some(Recipe::Semaphore), locks::semaphore),
     workload!("multi-lock", Some(Recipe::Multi), locks::multi),
+    workload!("busy mutex", None, locks::busy),
     workload!("many locks", None, locks::hoard),
     workload!("leader latch", Some(Recipe::Latch), elections::latch),
     workload!("leader selector", Some(Recipe::Selector), elections::selector),
     workload!("atomic long", None, counters::atomic_long),
     workload!("shared count", None, counters::shared_count),
+    workload!("last write", None, last_write::write),
     workload!("barrier", None, barriers::single),
     workload!("double barrier", None, barriers::double),
 ];
@@ -56,6 +59,7 @@ pub async fn prepare(plan: &Plan, connect_string: &str) {
     section::reset();
     counters::reset();
     barriers::reset();
+    last_write::reset();
     let client = Client::builder(connect_string).namespace(NAMESPACE).connect().await.unwrap();
     client.create(paths::GUARDED, &[], CreateMode::Persistent.with_parents()).await.unwrap();
     let create = |all: Transaction, lock: String| {
@@ -75,6 +79,7 @@ pub async fn prepare(plan: &Plan, connect_string: &str) {
 pub fn record_totals() {
     section::record_totals();
     counters::check_totals();
+    last_write::check_all();
 }
 
 /// A client that has followed a value keeps a second session for that.

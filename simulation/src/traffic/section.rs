@@ -1,15 +1,16 @@
 //! What a holder does. It never asks whether it still holds: tokens and guards alone must keep it safe.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
+use futures_util::FutureExt;
 use world::ensemble::inspect;
 use world::machine::{sleep, up_to};
 use zookeeper_recipes::{FencingToken, Hold, Result, Transaction};
 
 use super::paths::guarded_counter;
 use super::{NAMESPACE, Turn};
-use crate::checker::events::{Counter, Event, Mode, Store};
+use crate::checker::events::{Counter, Event, Mode, Recipe, Store};
 use crate::checks::{self, Witness};
 use crate::plan::one_in;
 
@@ -22,27 +23,34 @@ struct Fenced {
 
 thread_local! {
     static FENCED: RefCell<BTreeMap<String, Fenced>> = const { RefCell::new(BTreeMap::new()) };
-    /// The locks whose guarded counters may have been written.
-    static GUARDED: RefCell<BTreeSet<String>> = const { RefCell::new(BTreeSet::new()) };
+    /// The locks whose guarded counters may have been written, and whether the last write was left in flight.
+    static GUARDED: RefCell<BTreeMap<String, bool>> = const { RefCell::new(BTreeMap::new()) };
 }
 
 impl Turn {
+    pub fn witness(&self, hold: &Hold, mode: Mode) -> Witness {
+        Witness::new(self.worker.number, self.workload, hold, mode)
+    }
+
+
     pub async fn section(&self, hold: &Hold, mode: Mode) -> Result<()> {
-        let recipe = self.workload.recipe.expect("a workload that holds has a recipe");
-        let mut witness = Witness::new(self.worker.number, recipe, hold, mode);
-        let (plan, odds) = (self.plan(), if checks::is_faulty() { 8 } else { 40 });
-        let is_long = !checks::is_recovering() && one_in(if recipe.is_election() { 4 } else { odds });
-        if is_long && one_in(2) {
+        let (plan, mut witness) = (self.plan(), self.witness(hold, mode));
+        let is_election = self.workload.recipe.is_some_and(Recipe::is_election);
+        let is_long = !checks::is_recovering() && one_in(if is_election { 10 } else { 50 });
+        let stays = is_long || witness.is_ambushed;
+        if stays && one_in(2) {
             witness.observe(hold);
         }
         let work = async {
             sleep(up_to(if is_long { plan.session_timeout / 2 } else { plan.work })).await;
             // A holder that let go soon after it was cut off would never put its lease to the test.
-            while checks::is_faulty() && is_long {
-                sleep(plan.session_timeout / 10).await;
+            while stays && checks::is_faulty() {
+                sleep(up_to(plan.session_timeout / 5)).await;
             }
         };
-        match (mode, fastrand::u8(..4)) {
+        let (lock, _) = hold.tokens().next().unwrap();
+        let follows_abandoned_write = GUARDED.with_borrow(|guarded| guarded.get(lock) == Some(&true));
+        match (mode, if follows_abandoned_write { 0 } else { fastrand::u8(..5) }) {
             (Mode::Exclusive, 0) => self.update_guarded(hold, work).await?,
             (Mode::Exclusive, 1) => update_fenced(hold, work).await,
             _ => work.await,
@@ -57,9 +65,15 @@ impl Turn {
         let node = guarded_counter(lock);
         let value = if one_in(2) { committed(lock).0 } else { number(self.client().get(&node).await?.0) } + 1;
         work.await;
-        GUARDED.with_borrow_mut(|guarded| guarded.insert(lock.into()));
-        hold.commit(Transaction::new().set(&node, &value.to_be_bytes())).await?;
-        stored(Store::Guarded, lock, value);
+        let is_abandoned = one_in(5);
+        GUARDED.with_borrow_mut(|guarded| guarded.insert(lock.into(), is_abandoned));
+        let write = hold.commit(Transaction::new().set(&node, &value.to_be_bytes()));
+        if is_abandoned {
+            write.now_or_never();
+        } else {
+            write.await?;
+            stored(Store::Guarded, lock, value);
+        }
         Ok(())
     }
 }
@@ -113,7 +127,7 @@ pub fn record_totals() {
     for (lock, Fenced { value, writes, .. }) in FENCED.take() {
         checks::record(total(Store::Fenced, lock, (value, writes)));
     }
-    for lock in GUARDED.take() {
+    for lock in GUARDED.take().into_keys() {
         checks::record(total(Store::Guarded, lock.clone(), committed(&lock)));
     }
 }

@@ -94,7 +94,7 @@ impl Server {
 
     /// A write goes on to the leader even if its connection has closed meanwhile.
     fn process(&mut self, session: SessionId, id: ConnectionId, request: Request) {
-        // A real server can refuse to remove a watch too. That leaves a harmless watch, which would pass for a leak.
+        // A real server can refuse to remove a watch too. The watch does no harm, but would pass for a leak.
         let is_spared = matches!(request, Request::Ping | Request::Close | Request::Unwatch(..));
         let is_throttled = self.overloads > 0 && !is_spared && fastrand::bool();
         let (pending, for_leader) = match request {

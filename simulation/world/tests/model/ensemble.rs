@@ -35,10 +35,10 @@ async fn create(client: &Client, path: &str, mode: CreateMode) -> Result<i64, Er
 }
 
 fn isolate(server: usize) -> Obstacle {
-    obstruct(
-        Effect::Lose,
-        move |from, to| matches!((from, to), (Host::Server(a), Host::Server(b)) if (a == server) != (b == server)),
-    )
+    obstruct(Effect::Lose, move |from, to| match (from, to) {
+        (Host::Server(from), Host::Server(to)) => (from == server) != (to == server),
+        _ => false,
+    })
 }
 
 #[test]
