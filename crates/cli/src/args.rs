@@ -12,7 +12,7 @@ use crate::settings::Settings;
 
 const EXIT_STATUS: &str = "\
 Exit status: the command's own, or 128 plus the signal that killed it. Otherwise:
-    1  the lock is busy (see -E)       75  the lock was lost
+    1  busy or too soon (see -E)       75  the lock was lost
    64  bad usage                       77  not allowed
    69  ZooKeeper is unreachable        78  bad settings
   126  the command is not executable  127  the command was not found";
@@ -53,7 +53,10 @@ pub(crate) struct Run {
     #[arg(short, long, visible_alias = "timeout", value_name = "TIME", value_parser = wait)]
     #[arg(allow_negative_numbers = true)]
     pub(crate) wait: Option<Duration>,
-    /// The exit status when -n or -w gives up
+    /// Skip the command if a run with this option began on any machine less than this long ago
+    #[arg(long, value_name = "TIME", value_parser = period, allow_negative_numbers = true)]
+    pub(crate) at_most_every: Option<Duration>,
+    /// The exit status when -n or -w gives up, or --at-most-every skips
     #[arg(short = 'E', long, value_name = "CODE", default_value_t = 1)]
     pub(crate) conflict_exit_code: u8,
     /// Hold the lock alone, as a mutex (the default)
@@ -110,6 +113,10 @@ fn wait(text: &str) -> Result<Duration, String> {
             .map_err(|_| "it is not a number of seconds that can be waited".into()),
         Err(_) => parse_duration(text).map_err(|error| error.to_string()),
     }
+}
+
+fn period(text: &str) -> Result<Duration, String> {
+    Some(wait(text)?).filter(|period| !period.is_zero()).ok_or_else(|| "it must be more than 0".into())
 }
 
 #[cfg(test)]

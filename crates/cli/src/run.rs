@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use tokio::time::{sleep, timeout};
 use zookeeper_recipes::{
-    Client, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore,
-    LockGuard,
+    AtMostEvery, Client, Error, InterProcessLock, InterProcessMutex, InterProcessReadWriteLock,
+    InterProcessSemaphore, JobOutcome, LockGuard,
 };
 
 use crate::args::Run;
@@ -29,18 +29,29 @@ pub(crate) async fn run(
     signals: &mut Signals,
 ) -> Result<Exit> {
     let lock = args.lock(client)?;
+    let period = args.at_most_every.map(|period| AtMostEvery::new(client, &args.path, period)).transpose()?;
+    let turn = async {
+        let Some(grant) = args.acquire(&*lock, client, started).await? else {
+            args.note(format_args!("{} is busy", args.path));
+            return Ok(None);
+        };
+        if let Some(period) = period
+            && let JobOutcome::TooSoon { due_in, .. } = period.start(&grant.0).await?
+        {
+            args.note(format_args!("{} has had its run, and is due again in {due_in:.1?}", args.path));
+            return Ok(None);
+        }
+        Ok(Some(grant))
+    };
     let wait = async {
         tokio::select! {
-            grant = args.in_time(started, args.acquire(&*lock, client, started)) => grant,
+            grant = args.in_time(started, turn) => grant,
             never = args.explain_wait(client) => match never {},
         }
     };
     let (guard, session_timeout) = match signals.or(wait).await {
         Ok(Ok(Some(grant))) => grant,
-        Ok(Ok(None)) => {
-            args.note(format_args!("{} is busy", args.path));
-            return Ok(Exit::Code(args.conflict_exit_code));
-        }
+        Ok(Ok(None)) => return Ok(Exit::Code(args.conflict_exit_code)),
         Ok(Err(failure)) => return Err(failure),
         Err(exit) => return Ok(exit),
     };

@@ -26,6 +26,7 @@ mod nodes;
 mod observe;
 mod participant;
 mod queue;
+mod schedule;
 mod shard;
 mod token;
 mod value;
@@ -41,6 +42,7 @@ pub use lock::{
 pub use member::{GroupMember, PersistentNode};
 pub use participant::{Participant, participants, revoke};
 pub use queue::NodeKind;
+pub use schedule::{AtMostEvery, JobOutcome};
 pub use shard::ShardGroup;
 pub use token::{FencingToken, ParseTokenError};
 pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, Versioned};

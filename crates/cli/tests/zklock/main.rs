@@ -5,6 +5,7 @@ mod descendants;
 mod java;
 mod locking;
 mod loss;
+mod period;
 mod process;
 mod revoke;
 mod settings;
