@@ -37,7 +37,7 @@ pub use hold::Hold;
 pub use leader::{LeaderLatch, LeaderObserver, LeaderSelector};
 pub use lock::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
-    InterProcessSemaphore, KeyedMutex, LockGuard, OwnedLockGuard,
+    InterProcessSemaphore, Keyed, KeyedMutex, KeyedReadWriteLock, KeyedSemaphore, LockGuard, OwnedLockGuard,
 };
 pub use member::{GroupMember, PersistentNode};
 pub use participant::{Participant, participants, revoke};

@@ -1,4 +1,5 @@
 //! What a fleet of services needs around its locks.
 
+mod keyed;
 mod period;
 mod shards;
