@@ -35,26 +35,26 @@ async fn main() -> Result<()> {
     Ok(())
 }
 
-/// A count, and the greatest token that has touched it. Tokens sort as their text does.
+/// A count, and the greatest token that has touched it. A token fits an integer column.
 struct Store(Connection);
 
 impl Store {
     fn new(count: i64) -> Result<Self> {
         let database = Connection::open_in_memory()?;
-        database.execute("CREATE TABLE stock (count INTEGER NOT NULL, token TEXT NOT NULL)", ())?;
-        database.execute("INSERT INTO stock VALUES (?1, '')", [count])?;
+        database.execute("CREATE TABLE stock (count INTEGER NOT NULL, token BIGINT NOT NULL)", ())?;
+        database.execute("INSERT INTO stock VALUES (?1, 0)", [count])?;
         Ok(Self(database))
     }
 
     /// A read raises the token too. Otherwise a stale write could land between it and our own write.
     fn read(&self, token: FencingToken) -> Result<i64> {
         let sql = "UPDATE stock SET token = ?1 WHERE token <= ?1 RETURNING count";
-        Ok(self.0.query_row(sql, [token.to_string()], |row| row.get(0))?)
+        Ok(self.0.query_row(sql, [i64::try_from(token)?], |row| row.get(0))?)
     }
 
     /// Whether the write was accepted. One statement both checks and writes.
     fn write(&self, token: FencingToken, count: i64) -> Result<bool> {
         let sql = "UPDATE stock SET token = ?1, count = ?2 WHERE token <= ?1";
-        Ok(self.0.execute(sql, (token.to_string(), count))? == 1)
+        Ok(self.0.execute(sql, (i64::try_from(token)?, count))? == 1)
     }
 }

@@ -44,8 +44,10 @@ pub use participant::{Participant, participants, revoke};
 pub use queue::NodeKind;
 pub use schedule::{AtMostEvery, JobOutcome};
 pub use shard::ShardGroup;
-pub use token::{FencingToken, ParseTokenError};
-pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, Versioned};
+pub use token::{FencingToken, ParseTokenError, TokenRangeError};
+#[cfg(feature = "json")]
+pub use value::SharedJson;
+pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, ValueChanges, Versioned};
 pub use zookeeper_framework::*;
 
 /// Property tests draw the same cases on every run.

@@ -1,6 +1,6 @@
 //! A number that every process has a local copy of.
 
-use super::{SharedValue, Versioned, number_bytes};
+use super::{SharedValue, ValueChanges, Versioned, number_bytes};
 use crate::{Client, Result};
 
 /// A watched number that it shares with Curator's `SharedCount`: a [`SharedValue`] of one big-endian `i32`.
@@ -10,11 +10,11 @@ use crate::{Client, Result};
 /// ```no_run
 /// # use zookeeper_recipes::{Client, Result, SharedCount};
 /// # async fn example(client: Client) -> Result<()> {
-/// let mut workers = SharedCount::open(&client, "/config/workers", 4).await?;
-/// loop {
-///     println!("run {} workers", workers.next().await?.value);
+/// let mut changes = SharedCount::open(&client, "/config/workers", 4).await?.changes();
+/// while let Some(workers) = changes.next().await {
+///     println!("run {} workers", workers?.value);
 /// }
-/// # }
+/// # Ok(()) }
 /// ```
 #[derive(Clone, Debug)]
 pub struct SharedCount(SharedValue);
@@ -30,7 +30,12 @@ impl SharedCount {
     /// # Errors
     /// Also [`Error::InvalidData`](crate::Error::InvalidData), while the node does not have four bytes.
     pub fn get(&self) -> Result<Versioned<i32>> {
-        self.decode(self.0.get()?)
+        self.0.get()?.decode(self.path(), decode)
+    }
+
+    /// The number now, and then after each write.
+    pub fn changes(&self) -> ValueChanges<i32> {
+        self.0.changes_as(decode)
     }
 
     /// As [`SharedValue::next`].
@@ -38,8 +43,7 @@ impl SharedCount {
     /// # Errors
     /// Also [`Error::InvalidData`](crate::Error::InvalidData), once for each write that is not four bytes.
     pub async fn next(&mut self) -> Result<Versioned<i32>> {
-        let bytes = self.0.next().await?;
-        self.decode(bytes)
+        self.0.next().await?.decode(self.path(), decode)
     }
 
     /// As [`SharedValue::set`].
@@ -56,8 +60,8 @@ impl SharedCount {
     pub fn path(&self) -> &str {
         self.0.path()
     }
+}
 
-    fn decode(&self, Versioned { value, stamp }: Versioned<Vec<u8>>) -> Result<Versioned<i32>> {
-        Ok(Versioned { value: i32::from_be_bytes(number_bytes(self.path(), &value)?), stamp })
-    }
+fn decode(path: &str, bytes: Vec<u8>) -> Result<i32> {
+    number_bytes(path, &bytes).map(i32::from_be_bytes)
 }

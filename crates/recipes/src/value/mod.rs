@@ -2,14 +2,20 @@
 
 mod atomic;
 mod change;
+mod changes;
 mod combiner;
 mod count;
+#[cfg(feature = "json")]
+mod json;
 mod shared;
 mod write;
 
 pub use self::atomic::DistributedAtomicLong;
 pub use self::change::AtomicChange;
+pub use self::changes::ValueChanges;
 pub use self::count::SharedCount;
+#[cfg(feature = "json")]
+pub use self::json::SharedJson;
 pub use self::shared::{SharedValue, Versioned};
 use crate::{Error, Result};
 

@@ -1,5 +1,6 @@
 //! Bytes that every process has a local copy of.
 
+use super::ValueChanges;
 use super::write::{Stamp, overwrite, replace};
 use crate::nodes::{ensure, latest, under_policy};
 use crate::{Cache, Client, Error, Result};
@@ -16,6 +17,15 @@ impl<T> Versioned<T> {
     /// How many times the node had been written.
     pub fn version(&self) -> i32 {
         self.stamp.version
+    }
+}
+
+/// Reads the bytes of the node at a path as a `T`.
+pub(super) type Decode<T> = fn(&str, Vec<u8>) -> Result<T>;
+
+impl Versioned<Vec<u8>> {
+    pub(super) fn decode<T>(self, path: &str, decode: Decode<T>) -> Result<Versioned<T>> {
+        Ok(Versioned { value: decode(path, self.value)?, stamp: self.stamp })
     }
 }
 
@@ -67,11 +77,15 @@ impl SharedValue {
         self.local().ok_or_else(|| Error::NoNode { path: self.path().into() })
     }
 
-    /// The first call gives the value now, and each later one waits for a write. It sits out outages and
-    /// deletions, may skip a value that was soon replaced, and is cancel safe.
+    /// The value now, and then after each write.
+    pub fn changes(&self) -> ValueChanges<Vec<u8>> {
+        self.changes_as(|_, bytes| Ok(bytes))
+    }
+
+    /// As the next item of [`changes`](Self::changes), for a loop that ends on any error. It is cancel safe.
     ///
     /// # Errors
-    /// [`Error::Closed`].
+    /// [`Error::Closed`], on this call and every later one.
     pub async fn next(&mut self) -> Result<Versioned<Vec<u8>>> {
         let changed = || self.local().filter(|now| Some(now.stamp) != self.reported);
         let now = self.cache.until(changed).await?;
@@ -106,6 +120,10 @@ impl SharedValue {
     /// The value's path, without the namespace.
     pub fn path(&self) -> &str {
         self.cache.path()
+    }
+
+    pub(super) fn changes_as<T>(&self, decode: Decode<T>) -> ValueChanges<T> {
+        ValueChanges::new(Self { reported: None, ..self.clone() }, decode)
     }
 
     pub(super) async fn try_set_at(&self, seen: Stamp, value: &[u8]) -> Result<bool> {

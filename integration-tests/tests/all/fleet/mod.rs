@@ -3,3 +3,4 @@
 mod keyed;
 mod period;
 mod shards;
+mod values;
