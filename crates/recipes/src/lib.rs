@@ -16,6 +16,8 @@
 //! All of `zookeeper-framework` is re-exported, so this is the only dependency that you need.
 
 mod barrier;
+#[cfg(feature = "blocking")]
+pub mod blocking;
 mod cache;
 mod hold;
 mod leader;
