@@ -3,6 +3,7 @@
 mod checker;
 mod faults;
 mod history;
+mod memory;
 mod round;
 mod store;
 mod tally;
@@ -16,6 +17,7 @@ use tokio::runtime::Runtime;
 use self::checker::{Setup, Violation, check};
 use self::faults::Blow;
 use self::history::{Event, Fault, Recipe};
+use self::memory::MemoryReport;
 use self::round::Round;
 use self::tally::Tally;
 use crate::support::role;
@@ -36,38 +38,56 @@ fn every_lock_keeps_its_promises_through_every_fault() {
     if let Some(role) = role() {
         return traffic::run(&role);
     }
-    let (minutes, mut seed) = (setting("CHAOS_MINUTES", 1), setting("CHAOS_SEED", 2181));
-    let (started, mut tally) = (Instant::now(), Tally::default());
-    // A longer run is made of more rounds, so it needs no more memory or disk than a short one.
-    while (started.elapsed().as_secs() + 30) / 60 < minutes {
-        play_round(seed, &mut tally);
-        seed = seed.wrapping_add(1);
+    let (minutes, first_seed) = (setting("CHAOS_MINUTES", 1), setting("CHAOS_SEED", 2181));
+    let (setup, started, mut tally) = (setup(), Instant::now(), Tally::default());
+    let seeds = (first_seed..).take_while(|_| (started.elapsed().as_secs() + 30) / 60 < minutes);
+    if setting("CHAOS_SOAK", 0) == 0 {
+        // A longer run is made of more rounds, so it needs no more memory or disk than a short one.
+        for seed in seeds {
+            play(&setup, seed, faults::steps(seed, &setup), None, &mut tally);
+        }
+    } else {
+        let spare_all = |step: Vec<Blow>| step.into_iter().filter(|blow| !blow.kills()).collect();
+        let steps = seeds.flat_map(|seed| faults::steps(seed, &setup)).map(spare_all);
+        play(&setup, first_seed, steps, Some(MemoryReport::start(minutes)), &mut tally);
     }
     println!("\n{tally}");
 }
 
-fn play_round(seed: u64, tally: &mut Tally) {
+/// Takes one new ensemble and its workers through `steps`.
+fn play(
+    setup: &Setup,
+    seed: u64,
+    mut steps: impl Iterator<Item = Vec<Blow>>,
+    mut report: Option<MemoryReport>,
+    tally: &mut Tally,
+) {
     // Named first and removed last, so that it outlives a failure of any kind.
-    let (setup, directory) = (setup(), new_directory(seed));
+    let directory = new_directory(seed);
     println!("seed {seed}: the history is in {}", directory.display());
     let history = Runtime::new().unwrap().block_on(async {
-        let mut round = Round::start(&setup, seed, &directory).await;
-        let mut steps = faults::steps(seed, &setup);
-        while round.recover().await
-            && let Some(step) = steps.next()
-        {
+        let mut round = Round::start(setup, seed, &directory).await;
+        while round.recover().await {
+            let step = steps.next();
+            if let Some(report) = &mut report
+                && (report.is_due() || step.is_none())
+            {
+                report.print_row(&round.cluster).await;
+            }
+            let Some(step) = step else { break };
             round.suffer(&step).await;
         }
         round.finish().await
     });
-    let violations = check(&setup, &history);
+    let violations = check(setup, &history);
     tally.add(&history, &violations);
     assert!(
         violations.is_empty(),
         "the first violations: {:#?}\n\n{tally}\nThe history is in {}. \
-         Repeat the schedule with `scripts/chaos 1 {seed}`.",
+         Repeat the schedule with `scripts/chaos {} {seed}`.",
         &violations[..violations.len().min(5)],
         directory.display(),
+        if report.is_some() { "--soak MINUTES" } else { "1" },
     );
     std::fs::remove_dir_all(directory).unwrap();
 }

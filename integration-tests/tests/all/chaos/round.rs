@@ -11,7 +11,7 @@ use zookeeper_testkit::Ensemble;
 
 use super::checker::{Setup, sightings, unserved};
 use super::faults::{Blow, Cluster, Worker};
-use super::history::{Counter, Event, History, Journal, Moment, Sighting, Store, now};
+use super::history::{Counter, Event, Fault, History, Journal, Moment, Sighting, Store, now};
 use super::store::FencedStore;
 use super::traffic::{IDLE, Orders, ROOT, counter_node, paths};
 use super::{NAMESPACE, patiently};
@@ -19,7 +19,7 @@ use crate::support::{builder, soon};
 
 pub(super) struct Round {
     setup: Setup,
-    cluster: Cluster,
+    pub(super) cluster: Cluster,
     store: FencedStore,
     journal: Journal,
     pub(super) history: History,
@@ -70,14 +70,30 @@ impl Round {
             let _ = timeout(Duration::from_secs(1), elected).await;
         };
         self.cluster.suffer(step, aim, &self.journal).await;
+
+        // A client that is merely slow must not keep the others from any lock.
+        let slow: Vec<_> =
+            step.iter().filter(|blow| blow.kind == Fault::SlowClient).map(|blow| blow.victim).collect();
+        if !slow.is_empty() && !self.all_are_served_but(&slow).await {
+            self.journal.record(Event::Surprise(format!("the slow processes {slow:?} blocked others")));
+        }
+        self.cluster.workers.iter().for_each(Worker::speed_up);
     }
 
     /// Leaves the workers in peace until all have been served. `false` if that does not happen.
     pub(super) async fn recover(&mut self) -> bool {
-        let healed = now();
-        self.journal.record(Event::Healed(healed));
+        self.journal.record(Event::Healed(now()));
+        self.all_are_served_but(&[]).await
+    }
+
+    async fn all_are_served_but(&mut self, excused: &[usize]) -> bool {
         let Self { setup, history, .. } = self;
-        patiently(async || unserved(setup, history.read(), healed..Moment::MAX).is_empty()).await
+        let (seen, since) = (history.read().len(), now());
+        patiently(async || {
+            let unserved = unserved(setup, &history.read()[seen..], since..Moment::MAX);
+            unserved.iter().all(|(process, _)| excused.contains(process))
+        })
+        .await
     }
 
     /// Stops the workers, records what they leave behind, and returns the whole history.

@@ -1,34 +1,24 @@
 //! The servers and the worker processes, and the harm that is done to them.
 
 mod schedule;
-
-use std::time::{Duration, Instant};
+mod worker;
 
 use futures::future::join_all;
-use tokio::io::AsyncWriteExt;
-use tokio::sync::Mutex;
 use tokio::time::sleep;
-use zookeeper_testkit::{Direction, Ensemble, Op, Proxy, Request};
+use zookeeper_testkit::Ensemble;
 
 pub(super) use self::schedule::{Blow, steps};
+pub(super) use self::worker::Worker;
 use super::history::{Event, Fault, Journal, now};
-use super::traffic::Orders;
-use crate::support::Child;
 
 pub(super) struct Cluster {
     pub(super) ensemble: Ensemble,
     pub(super) workers: Vec<Worker>,
 }
 
-/// A process that takes locks, with a proxy of its own in front of each server.
-pub(super) struct Worker {
-    role: String,
-    proxies: Vec<Proxy>,
-    pub(super) child: Mutex<Child>,
-}
-
 impl Cluster {
-    /// Strikes each blow once `aim` at its victim has resolved, and returns when all have ended.
+    /// Strikes each blow once `aim` at its victim has resolved, and returns when all have ended. A slow
+    /// client stays slow.
     pub(super) async fn suffer(&self, step: &[Blow], aim: impl AsyncFn(usize), journal: &Journal) {
         let strike = async |&blow: &Blow| {
             sleep(blow.delay).await;
@@ -48,7 +38,7 @@ impl Cluster {
             Fault::KillLeader | Fault::PauseLeader | Fault::IsolateLeader => {
                 vec![ensemble.leader().await]
             }
-            Fault::KillFollower | Fault::IsolateFollower => {
+            Fault::KillFollower | Fault::IsolateFollower | Fault::StallFollower => {
                 vec![(ensemble.leader().await + 1 + victim) % 3]
             }
             Fault::KillQuorum => {
@@ -66,6 +56,13 @@ impl Cluster {
                 sleep(length).await;
                 ensemble.server(members[0]).resume();
             }
+            Fault::StallFollower => {
+                ensemble.server(members[0]).pause();
+                sleep(length / 8).await;
+                let calls = join_all(self.workers.iter().map(|worker| worker.call_on(members[0])));
+                tokio::join!(calls, sleep(length * 7 / 8));
+                ensemble.server(members[0]).resume();
+            }
             Fault::IsolateLeader | Fault::IsolateFollower => {
                 ensemble.isolate(members[0]);
                 // The members take longer than a session timeout to notice.
@@ -79,81 +76,5 @@ impl Cluster {
             }
         }
         members[0]
-    }
-}
-
-impl Worker {
-    /// Starts a process on the `orders` that are made from its connect string.
-    pub(super) async fn start(ensemble: &Ensemble, orders: impl FnOnce(String) -> Orders) -> Self {
-        let servers = ensemble.servers().iter();
-        let proxies = join_all(servers.map(|server| Proxy::start(server.address()))).await;
-        proxies.iter().for_each(|proxy| proxy.keep_requests(0));
-        let hosts: Vec<_> = proxies.iter().map(Proxy::connect_string).collect();
-        let role = serde_json::to_string(&orders(hosts.join(","))).unwrap();
-        Self { child: Mutex::new(Child::start(&role)), role, proxies }
-    }
-
-    /// Tells the process to move on to its next stage.
-    pub(super) async fn prompt(&self) {
-        let mut child = self.child.lock().await;
-        child.process.stdin.as_mut().unwrap().write_all(b"\n").await.unwrap();
-    }
-
-    /// Waits for the process to end well.
-    pub(super) async fn passes(self) {
-        self.child.into_inner().passes().await;
-    }
-
-    async fn suffer(&self, kind: Fault, length: Duration) {
-        let mut child = self.child.lock().await;
-        match kind {
-            Fault::BlackHole => self.cut(|proxy| proxy.swallow(Direction::Both), length).await,
-            Fault::DropRequests => self.cut(|proxy| proxy.swallow(Direction::Requests), length).await,
-            Fault::DropReplies => self.cut(|proxy| proxy.swallow(Direction::Replies), length).await,
-            Fault::Stall => self.cut(Proxy::stall, length).await,
-            Fault::Reset => {
-                for _ in 0..10 {
-                    self.cut(Proxy::reset, length / 10).await;
-                }
-            }
-            Fault::LoseWrites => self.cut(|proxy| lose_writes(proxy, length), length).await,
-            Fault::Expire => {
-                // Otherwise the client could take its session back through another server.
-                self.proxies.iter().for_each(Proxy::refuse);
-                self.proxies.iter().for_each(Proxy::reset);
-                for proxy in &self.proxies {
-                    proxy.expire_sessions().await;
-                }
-                // For a while it does not hear of it, and goes on trusting its locks.
-                self.cut(Proxy::refuse, length / 4).await;
-            }
-            Fault::StopClient => {
-                child.signal("STOP");
-                sleep(length).await;
-                child.signal("CONT");
-            }
-            Fault::KillClient => {
-                child.process.kill().await.unwrap();
-                sleep(length / 2).await;
-                *child = Child::start(&self.role);
-            }
-            _ => unreachable!("{kind:?} is a fault of servers"),
-        }
-    }
-
-    async fn cut(&self, harm: impl Fn(&Proxy), length: Duration) {
-        self.proxies.iter().for_each(harm);
-        sleep(length).await;
-        self.proxies.iter().for_each(Proxy::heal);
-    }
-}
-
-/// Resets connections at the worst moments: with a write on its way, or applied and not yet answered.
-fn lose_writes(proxy: &Proxy, length: Duration) {
-    let end = Instant::now() + length;
-    for op in [Op::Create, Op::Delete, Op::SetData] {
-        let wants = move |request: &Request| request.has(op) && Instant::now() < end;
-        proxy.lose_reply(wants);
-        proxy.lose_request(wants);
     }
 }

@@ -7,10 +7,21 @@ use fastrand::Rng;
 use crate::chaos::checker::Setup;
 use crate::chaos::history::Fault::{self, *};
 
-const OF_SERVERS: [Fault; 6] =
-    [KillLeader, KillFollower, KillQuorum, PauseLeader, IsolateLeader, IsolateFollower];
-const OF_CLIENTS: [Fault; 9] =
-    [BlackHole, DropRequests, DropReplies, Stall, Reset, LoseWrites, Expire, StopClient, KillClient];
+const OF_SERVERS: [Fault; 7] =
+    [KillLeader, KillFollower, KillQuorum, PauseLeader, IsolateLeader, IsolateFollower, StallFollower];
+const OF_CLIENTS: [Fault; 11] = [
+    BlackHole,
+    DropRequests,
+    DropReplies,
+    Stall,
+    NarrowLink,
+    SlowClient,
+    Reset,
+    LoseWrites,
+    Expire,
+    StopClient,
+    KillClient,
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::chaos) struct Blow {
@@ -22,7 +33,14 @@ pub(in crate::chaos) struct Blow {
     pub(in crate::chaos) length: Duration,
 }
 
-/// The steps of a round, which take about a minute and include every kind of fault. In each, two processes
+impl Blow {
+    /// Whether it replaces a process, and so would hide how much memory that had gathered.
+    pub(in crate::chaos) fn kills(&self) -> bool {
+        matches!(self.kind, KillLeader | KillFollower | KillQuorum | KillClient)
+    }
+}
+
+/// The steps of a round, which take a little over a minute and include every kind of fault. In each, two processes
 /// are struck together, and two times in three the servers as well.
 ///
 /// The servers are sometimes spared because a new leader gives every session a fresh timeout, and it takes
