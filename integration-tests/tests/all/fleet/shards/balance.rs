@@ -69,9 +69,9 @@ async fn the_others_rebalance_while_the_oldest_member_is_stalled() {
     board.settled("ac", 2).await;
 
     // Its plan, which gave it both shards, now arrives too late to count.
+    let plan = world.witness.get(MEMBERS).await.unwrap();
     stuck.release();
-    client.sync().await.unwrap();
-    assert_eq!(board.settled("ac", 2).await, 0);
+    assert_eq!(client.get(MEMBERS).await.unwrap(), plan);
 }
 
 #[tokio::test]
