@@ -84,12 +84,10 @@ impl Window {
 
     /// Whether `tally` may be in flight at once. One request always may.
     pub(super) fn holds(&self, tally: Tally) -> bool {
-        // A second gets more room, since the link would be idle between requests that go one by one.
-        let byte_limit = if tally.requests == 2 { 2 * self.byte_limit } else { self.byte_limit };
         tally.requests == 1
             || (tally.requests <= MOST_REQUESTS
                 && tally.blind <= self.blind_limit
-                && self.weigh(tally) <= byte_limit)
+                && self.weigh(tally) <= self.byte_limit)
     }
 
     /// Takes in an answer. `is_crowded` says that requests are waiting for room.
