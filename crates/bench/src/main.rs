@@ -12,6 +12,7 @@ mod figure;
 mod heap;
 mod history;
 mod options;
+mod outages;
 mod report;
 mod rust;
 mod scale;
@@ -25,7 +26,7 @@ use clap::{Parser, ValueEnum};
 use crate::arena::Arena;
 use crate::cluster::Cluster;
 use crate::contender::Contender;
-use crate::options::{Options, PATHS, WAITERS};
+use crate::options::{OUTAGES, Options, PATHS, WAITERS};
 use crate::report::Line;
 use crate::tables::{SCALE, Table};
 
@@ -48,7 +49,7 @@ async fn main() -> Result<()> {
 async fn run(options: &Options) -> Result<()> {
     let tables = options.tables()?;
     let wants_scale = |row| options.wants_row(SCALE, row) && options.wants_contender(Contender::Ours);
-    let has_work = !tables.is_empty() || wants_scale(WAITERS) || wants_scale(PATHS);
+    let has_work = !tables.is_empty() || [WAITERS, PATHS, OUTAGES].into_iter().any(wants_scale);
     ensure!(has_work, "none of these contenders runs any of these rows");
     if cfg!(debug_assertions) {
         eprintln!("this is a debug build, so its figures mean nothing");
@@ -74,6 +75,9 @@ async fn run(options: &Options) -> Result<()> {
     }
     if wants_scale(WAITERS) {
         scale::waiters(&cluster, 100_000 / options.shrink()).await?;
+    }
+    if wants_scale(OUTAGES) {
+        outages::measure(&cluster).await?;
     }
     if wants_scale(PATHS) {
         scale::paths(&cluster, 1_000_000 / options.shrink()).await?;

@@ -13,6 +13,7 @@ use crate::tables::{self, SCALE, Table};
 /// The rows of the scale table that measure this library alone.
 pub(crate) const WAITERS: &str = "waiters";
 pub(crate) const PATHS: &str = "paths";
+pub(crate) const OUTAGES: &str = "outages";
 
 /// Starts ZooKeeper and runs the same workloads through this library and its peers. Prints Markdown.
 #[derive(Parser)]
@@ -93,6 +94,7 @@ pub(crate) fn catalogue() -> Vec<(&'static str, &'static str, String)> {
     let ours_alone = [
         (SCALE, WAITERS, "10000 and 100000 tasks on one lock".into()),
         (SCALE, PATHS, "100000 and 1000000 paths".into()),
+        (SCALE, OUTAGES, "The outage that a holder survives, by round trip".into()),
     ];
     tables::all(1).into_iter().flat_map(rows_of).chain(ours_alone).collect()
 }

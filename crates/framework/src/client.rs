@@ -1,8 +1,10 @@
 //! The handle that users hold: a connection, seen through a namespace.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 use std::time::Duration;
 
 use crate::attempt::Patience;
@@ -118,7 +120,8 @@ impl Client {
         let connection = &self.owner.connection;
         // The second session closes with the first, whether or not this future lives to see it.
         connection.closing.raise();
-        let others_released = self.owner.extensions.all_but_callers_released();
+        let others_released =
+            poll_fn(|cx| Poll::Ready(self.owner.extensions.all_but_callers_released(cx.waker()))).await;
         if let Some(observer) = self.owner.observer.get() {
             observer.connection.close().await;
         }

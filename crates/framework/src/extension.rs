@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::sync::{Arc, RwLock};
+use std::task::Waker;
 
 use futures_util::future::BoxFuture;
 
@@ -9,7 +10,7 @@ use futures_util::future::BoxFuture;
 pub trait Extension: Any + Send + Sync {
     /// Is called by [`Client::close`](crate::Client::close), in its caller's task. If that caller holds
     /// something which the client would wait for, this gives a future for the end of all that others hold.
-    fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+    fn all_but_callers_released(&self, _caller: &Waker) -> Option<BoxFuture<'static, ()>> {
         None
     }
 }
@@ -33,8 +34,8 @@ impl Extensions {
         })
     }
 
-    pub(crate) fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+    pub(crate) fn all_but_callers_released(&self, caller: &Waker) -> Option<BoxFuture<'static, ()>> {
         let all = self.0.read().unwrap().clone();
-        all.iter().find_map(|extension| extension.all_but_callers_released())
+        all.iter().find_map(|extension| extension.all_but_callers_released(caller))
     }
 }

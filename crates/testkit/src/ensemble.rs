@@ -1,5 +1,6 @@
 //! Three servers, and the links between them.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -9,13 +10,14 @@ use crate::server::Membership;
 use crate::wait::{PATIENCE, Wait};
 use crate::{Builder, Direction, Port, Proxy, Server};
 
-const SIZE: usize = 3;
+const VOTERS: usize = 3;
 
 /// A follower can call a new leader before that listens. Refused, it would call again; but a proxy has
 /// accepted, and a reset would leave the leader waiting for `initLimit`. So the proxy calls again.
 const REDIAL_FOR: Duration = Duration::from_secs(1);
 
-/// Three real ZooKeeper servers that form a quorum. Members are numbered 0, 1 and 2.
+/// Three real ZooKeeper servers that form a quorum. They are members 0, 1 and 2, and any
+/// [observers](Builder::observers) come after them.
 ///
 /// ```no_run
 /// # async fn example() {
@@ -31,8 +33,8 @@ const REDIAL_FOR: Duration = Duration::from_secs(1);
 pub struct Ensemble {
     servers: Vec<Server>,
     routes: Vec<Route>,
-    isolated: Mutex<[bool; SIZE]>,
-    _ports: [PeerPorts; SIZE],
+    isolated: Mutex<Vec<bool>>,
+    ports: Vec<PeerPorts>,
 }
 
 /// Where a member listens for the others.
@@ -40,6 +42,7 @@ pub struct Ensemble {
 struct PeerPorts {
     quorum: Port,
     election: Port,
+    observer_master: Port,
 }
 
 /// How one member reaches one port of another.
@@ -56,44 +59,86 @@ impl Builder<Ensemble> {
         self
     }
 
-    /// Starts three servers, and waits until all of them serve clients.
+    /// Adds members that serve clients and do not vote.
+    pub fn observers(mut self, count: usize) -> Self {
+        self.observers = count;
+        self
+    }
+
+    /// Has the observers reach the leader through an observer master: the first of the
+    /// [followers](Ensemble::followers) at the start. They serve only while that member follows.
+    pub fn observer_masters(mut self) -> Self {
+        self.observer_masters = true;
+        self
+    }
+
+    /// Starts the servers, and waits until all of them serve clients.
     ///
     /// # Panics
     ///
     /// If Java or ZooKeeper is missing, saying what to install; if the servers fail to start, with
     /// their output.
     pub async fn start(self) -> Ensemble {
-        let ports = [(); SIZE].map(|()| PeerPorts { quorum: Port::reserve(), election: Port::reserve() });
-        let mut routes = Vec::new();
-        let mut servers = Vec::new();
-        for from in 0..SIZE {
-            let mut route = |to: usize, port: &Port, framing| {
-                if from == to || self.direct_links {
-                    return port.address();
-                }
-                let proxy = Proxy::spawn(port.address(), framing);
-                if framing != Framing::Election {
-                    proxy.redial_for(REDIAL_FOR);
-                }
-                let address = proxy.address();
-                routes.push(Route { ends: [from, to], proxy });
-                address
-            };
-            let peers = ports.iter().enumerate().map(|(to, ports)| {
-                let quorum = route(to, &ports.quorum, Framing::Opaque);
-                let election = route(to, &ports.election, Framing::Election);
-                (format!("server.{}", to + 1), format!("{quorum}:{}", election.port()))
-            });
-            let membership = Membership { id: from + 1, peers: peers.collect() };
-            servers.push(Server::prepare(&self, Some(&membership)));
-        }
-        servers.iter().for_each(Server::spawn);
-        for server in &servers {
-            server.wait_until_up().await;
-        }
-        let ensemble = Ensemble { servers, routes, isolated: Mutex::default(), _ports: ports };
+        let size = VOTERS + self.observers;
+        let reserve = |_| PeerPorts {
+            quorum: Port::reserve(),
+            election: Port::reserve(),
+            observer_master: Port::reserve(),
+        };
+        let (ports, isolated) = ((0..size).map(reserve).collect(), Mutex::new(vec![false; size]));
+        let mut ensemble = Ensemble { servers: Vec::new(), routes: Vec::new(), isolated, ports };
+        self.start_members(&mut ensemble, 0..VOTERS, None).await;
+        let master = ensemble.followers().await[0];
+        self.start_members(&mut ensemble, VOTERS..size, Some(master)).await;
         ensemble.wait_until_serving().await;
         ensemble
+    }
+
+    async fn start_members(&self, ensemble: &mut Ensemble, members: Range<usize>, master: Option<usize>) {
+        for member in members.clone() {
+            let membership = self.membership(ensemble, member, master);
+            ensemble.servers.push(Server::prepare(self, Some(&membership)));
+        }
+        ensemble.servers[members.clone()].iter().for_each(Server::spawn);
+        for server in &ensemble.servers[members] {
+            server.wait_until_up().await;
+        }
+    }
+
+    /// The settings of member `from`, and its routes to the others. An observer is given its `master`.
+    fn membership(
+        &self,
+        Ensemble { routes, ports, .. }: &mut Ensemble,
+        from: usize,
+        master: Option<usize>,
+    ) -> Membership {
+        let mut route = |to: usize, port: &Port, framing| {
+            if from == to || self.direct_links {
+                return port.address();
+            }
+            let proxy = Proxy::spawn(port.address(), framing);
+            if framing != Framing::Election {
+                proxy.redial_for(REDIAL_FOR);
+            }
+            let address = proxy.address();
+            routes.push(Route { ends: [from, to], proxy });
+            address
+        };
+        let mut peers = Vec::new();
+        for (to, ports) in ports.iter().enumerate() {
+            let quorum = route(to, &ports.quorum, Framing::Opaque);
+            let election = route(to, &ports.election, Framing::Election);
+            let role = if to < VOTERS { "" } else { ":observer" };
+            peers.push((format!("server.{}", to + 1), format!("{quorum}:{}{role}", election.port())));
+        }
+        peers.extend(master.map(|_| ("peerType".into(), "observer".into())));
+        if self.observer_masters {
+            // A voter listens on this port, and an observer calls it.
+            let to = master.unwrap_or(from);
+            let port = route(to, &ports[to].observer_master, Framing::Opaque).port();
+            peers.push(("observerMasterPort".into(), port.to_string()));
+        }
+        Membership { id: from + 1, peers }
     }
 }
 
@@ -118,9 +163,10 @@ impl Ensemble {
         &self.servers
     }
 
-    /// One member. Like every method that takes a member, it panics unless that is 0, 1 or 2.
+    /// One member. Like every method that takes a member, it panics if there is no such member.
     pub fn server(&self, member: usize) -> &Server {
-        assert!(member < SIZE, "there is no member {member}: they are numbered 0, 1 and 2");
+        let last = self.servers.len() - 1;
+        assert!(member <= last, "there is no member {member}: they are numbered from 0 to {last}");
         &self.servers[member]
     }
 
@@ -153,7 +199,7 @@ impl Ensemble {
     /// until they all serve clients.
     pub async fn restart(&self, member: usize) {
         self.server(member).restart().await;
-        if self.available().len() > SIZE / 2 {
+        if self.available().iter().filter(|&&member| member < VOTERS).count() > VOTERS / 2 {
             self.wait_until_serving().await;
         }
     }
@@ -175,13 +221,15 @@ impl Ensemble {
 
     /// Ends every isolation. The members take a moment to rejoin.
     pub fn heal(&self) {
-        *self.isolated.lock() = [false; SIZE];
+        self.isolated.lock().fill(false);
         self.routes.iter().for_each(|route| route.proxy.heal());
     }
 
     fn available(&self) -> Vec<usize> {
-        let isolated = *self.isolated.lock();
-        (0..SIZE).filter(|&member| !isolated[member] && self.servers[member].is_running()).collect()
+        let isolated = self.isolated.lock();
+        (0..self.servers.len())
+            .filter(|&member| !isolated[member] && self.servers[member].is_running())
+            .collect()
     }
 
     async fn roles(&self) -> (usize, Vec<usize>) {
@@ -201,8 +249,11 @@ impl Ensemble {
     async fn settled_roles(&self) -> Option<(usize, Vec<usize>)> {
         let (mut leaders, mut followers) = (Vec::new(), Vec::new());
         for member in self.available() {
-            let leads = self.servers[member].mode().await? == "leader";
-            if leads { &mut leaders } else { &mut followers }.push(member);
+            match self.servers[member].mode().await?.as_str() {
+                "leader" => leaders.push(member),
+                "observer" => {}
+                _ => followers.push(member),
+            }
         }
         let [leader] = leaders[..] else { return None };
         // A member that has just been healed may not know yet that the leader has dropped it.

@@ -13,7 +13,7 @@ use crate::platform;
 const EXIT_WAIT: Duration = Duration::from_secs(1);
 
 /// Raised when the process begins to exit.
-pub(crate) static EXITING: Signal = Signal::new();
+pub static EXITING: Signal = Signal::new();
 
 static UNFINISHED: Mutex<usize> = Mutex::new(0);
 static FINISHED: Condvar = Condvar::new();

@@ -26,7 +26,7 @@ pub(super) struct Addresses<'a> {
     settings: &'a Settings,
     names: Vec<Name<'a>>,
     /// Where the last connection went. Whoever dials again has just seen it fail.
-    pub(super) last_used: Option<SocketAddr>,
+    pub(super) last_used: Option<Target<'a>>,
 }
 
 struct Name<'a> {
@@ -57,7 +57,7 @@ impl<'a> Addresses<'a> {
             targets.extend(addresses.iter().take(per_name).map(|&address| Target { host, address }));
         }
         fastrand::shuffle(&mut targets);
-        targets.sort_by_key(|target| Some(target.address) == self.last_used);
+        targets.sort_by_key(|target| self.last_used.is_some_and(|last| last.address == target.address));
         targets
     }
 

@@ -1,60 +1,89 @@
 //! How lately the leader has heard of a session, which is what its expiry counts from.
 //!
-//! A follower passes writes on at once, but tells the leader which sessions were active only every half
-//! tick, and that can be T/4 of a session timeout T. So when a write sent at `s` commits:
+//! A follower passes writes on at once, but tells the leader which sessions were active only once in each
+//! *period*, which is half a tick. An observer behind an observer master tells that master, which tells the
+//! leader: two *hops*. With P the period and h the hops, when a write that was sent at `s` commits:
 //!
-//! - If the session was active at least every T/8, it was in the last report, and the leader has heard of
-//!   it no earlier than `s - T/4`.
-//! - If it was silent for a longer G, the last report may have fallen into that silence, and the bound is
-//!   `s - min(2G, G + T/4)`. That lasts until T/4 after the silence.
+//! - If the session has been active all along, the leader has heard of it no earlier than `s - hP`.
+//! - If it was silent for G, each hop's last report may have fallen into that silence. Each is less than P
+//!   old, and than G, so the bound is `s - min((h + 1)G, G + hP)`. That lasts until hP after the silence.
 //! - Attaching to a server tells the leader directly.
+//!
+//! Until `survey` finds out better, h is 2 and P is T/4, since a session timeout T is at least two ticks.
 
 use std::time::Duration;
 
 use crate::platform::clock::Moment;
 
+/// All spans are in nanoseconds.
 #[derive(Debug)]
 pub(super) struct Contact {
-    /// T/4.
-    lag: u64,
+    timeout: u64,
+    period: u64,
+    hops: u64,
     /// When the present connection was dialed.
     attached: Moment,
     /// When the last answered write or heartbeat was sent.
     heard: Moment,
-    /// What recent silences take off a write's worth, and until when.
-    discount: u64,
-    discount_until: Moment,
+    /// How far behind recent silences may have left the leader, and until when.
+    long_lag: u64,
+    long_lag_until: Moment,
 }
 
 impl Contact {
     pub(super) fn new(timeout: Duration, dialed: Moment) -> Self {
-        let lag = (timeout / 4).as_nanos() as u64;
-        Self { lag, attached: dialed, heard: dialed, discount: 0, discount_until: 0 }
+        let timeout = timeout.as_nanos() as u64;
+        Self {
+            timeout,
+            period: timeout / 4,
+            hops: 2,
+            attached: dialed,
+            heard: dialed,
+            long_lag: 0,
+            long_lag_until: 0,
+        }
     }
 
     pub(super) fn heard(&self) -> Moment {
         self.heard
     }
 
+    /// A new connection may be to any kind of server.
     pub(super) fn attach(&mut self, dialed: Moment) {
-        self.attached = dialed;
+        (self.attached, self.hops) = (dialed, 2);
     }
 
-    /// Notes an answer. Returns the request's worth, if it was a write: a moment that the leader's
-    /// knowledge is at most T/4 behind.
+    pub(super) fn rule_out_observers(&mut self) {
+        self.hops = 1;
+    }
+
+    pub(super) fn limit_tick(&mut self, tick: Duration) {
+        self.period = self.period.min(tick.as_nanos() as u64 / 2);
+    }
+
+    /// How far behind the leader can be while the session is active. At least T/10 is allowed for, since
+    /// reports can themselves be late.
+    pub(super) fn usual_lag(&self) -> Duration {
+        Duration::from_nanos((self.hops * self.period).max(self.timeout / 10))
+    }
+
+    /// Notes an answer. If the request was a write, the leader has heard of the session since the moment returned.
     pub(super) fn answer(&mut self, sent: Moment, now: Moment) -> Moment {
-        let silence = now.saturating_sub(self.heard);
+        let silence = now.saturating_sub(self.heard.max(self.attached));
         self.heard = self.heard.max(sent);
-        if sent > self.discount_until {
-            self.discount = 0;
+        if sent > self.long_lag_until {
+            self.long_lag = 0;
         }
-        let discount = (2 * silence).saturating_sub(self.lag).min(silence);
-        if discount > 0 {
-            self.discount = self.discount.max(discount);
-            self.discount_until = now + self.lag;
+        let (usual_lag, in_transit) = (self.usual_lag().as_nanos() as u64, self.hops * self.period);
+        let lag = ((self.hops + 1) * silence).min(silence + in_transit);
+        if lag > usual_lag {
+            self.long_lag = self.long_lag.max(lag);
+            self.long_lag_until = self.long_lag_until.max(now + in_transit);
         }
-        let direct = if sent >= self.attached { sent.min(self.attached + self.lag) } else { 0 };
-        sent.saturating_sub(self.discount).max(direct)
+        // No more is made of attaching than a write through a follower would earn.
+        let direct = self.attached.min(sent.saturating_sub(self.period.max(self.timeout / 10)));
+        let reported = sent.saturating_sub(usual_lag.max(self.long_lag));
+        if sent >= self.attached { reported.max(direct) } else { reported }
     }
 }
 
@@ -71,40 +100,53 @@ mod tests {
         Contact::new(Duration::from_nanos(T), START)
     }
 
+    fn steady_lag(mut contact: Contact) -> u64 {
+        let writes = (START..START + 2 * T).step_by(T as usize / 20);
+        writes.map(|sent| sent - contact.answer(sent, sent + 5)).max().unwrap()
+    }
+
     #[test]
-    fn steady_writes_count_in_full() {
-        let mut contact = contact();
-        for sent in (START..START + 2 * T).step_by(T as usize / 10) {
-            assert_eq!(contact.answer(sent, sent + 5), sent);
-        }
+    fn what_is_known_of_the_servers_shortens_the_lag() {
+        let (mut no_observers, mut short_tick) = (contact(), contact());
+        no_observers.rule_out_observers();
+        short_tick.limit_tick(Duration::from_nanos(T / 50));
+        assert_eq!([contact(), no_observers, short_tick].map(steady_lag), [T / 2, T / 4, T / 10]);
     }
 
     #[test]
     fn a_new_connection_makes_up_for_an_outage() {
         let (mut contact, dialed) = (contact(), START + T / 2);
         contact.attach(dialed);
-        assert_eq!(contact.answer(dialed + 5, dialed + 10), dialed + 5);
+        assert_eq!(contact.answer(dialed + 5, dialed + 10), dialed + 5 - T / 4);
     }
 
     proptest! {
-        #![proptest_config(crate::seeded())]
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::seeded() })]
 
-        /// The follower reports every `period`, and is cut off just after it has passed a write on.
+        /// Each hop reports every `period`, and the last is cut off just after it has passed a write on.
         #[test]
-        fn no_write_is_worth_more_than_the_leader_knows(
+        fn the_leader_always_knows_as_much_as_a_write_is_taken_to_prove(
             period in 1..=T / 4,
-            phase in 0..T / 4,
+            phases in prop::collection::vec(0..T / 4, 1..=2),
+            is_tick_known: bool,
             steps in prop::collection::vec((prop_oneof![4 => 0..T / 12, 1 => 0..T], 0..T / 20), 1..30),
         ) {
             // The handshake ends with a ping.
             let (mut contact, mut now, mut arrivals) = (contact(), START, vec![START]);
+            if phases.len() == 1 {
+                contact.rule_out_observers();
+            }
+            if is_tick_known {
+                contact.limit_tick(Duration::from_nanos(2 * period));
+            }
+            let next_report = |time: Moment, phase: &u64| (time + phase + 1).next_multiple_of(period) - phase;
             for (pause, travel) in steps {
                 let sent = now + pause;
                 now = sent + travel;
                 arrivals.push(now);
-                let reports = arrivals.iter().map(|arrival| (arrival + phase + 1).next_multiple_of(period) - phase);
+                let reports = arrivals.iter().map(|&arrival| phases.iter().fold(arrival, next_report));
                 let known = reports.filter(|&report| report <= now).max().unwrap_or(START);
-                prop_assert!(contact.answer(sent, now) <= known + T / 4);
+                prop_assert!(contact.answer(sent, now) <= known);
             }
         }
     }

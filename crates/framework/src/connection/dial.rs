@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::addresses::{self, Addresses};
+use super::addresses::{self, Addresses, Target};
 use super::wire::{Break, Wire};
 use super::{Connection, Vitals};
 use crate::RetryPolicy;
@@ -50,7 +50,7 @@ impl<'a> Dialer<'a> {
                     // A handshake may simply take longer than its share.
                     None => share * round.clamp(1, 3),
                 };
-                match timeout(limit, Wire::dial(settings, target, session)).await {
+                match timeout(limit, Wire::dial(settings, target, session, session_timeout)).await {
                     None => {}
                     Some(Err(Break::Dropped)) => was_dropped = true,
                     Some(Err(Break::Rejected(error))) => {
@@ -59,7 +59,7 @@ impl<'a> Dialer<'a> {
                     }
                     Some(answer) => {
                         settings.refusals.lock().unwrap().accepted();
-                        self.addresses.last_used = Some(target.address);
+                        self.addresses.last_used = Some(target);
                         return answer;
                     }
                 }
@@ -75,6 +75,11 @@ impl<'a> Dialer<'a> {
             pause.await;
         }
         Err(Break::Dropped)
+    }
+
+    /// The server of the last connection.
+    pub(super) fn last_used(&self) -> Option<Target<'a>> {
+        self.addresses.last_used
     }
 
     /// Ends `session` on the server, through `wire` if that works and through new connections if not.

@@ -4,17 +4,15 @@ use std::pin::pin;
 use std::time::Duration;
 
 use super::Link;
+use super::addresses::Target;
 use super::fault::is_throttled;
+use super::survey::CONFIG;
 use super::vitals::Heartbeat;
 use crate::background::{sleep, timeout};
 use crate::node::{Action, Op};
 use crate::path::NodePath;
 use crate::platform::clock;
 use crate::{Error, Result};
-
-/// A node that anyone may read, and whose ACL only a super user can change. A check of one that is closed to
-/// us, as `/` may be, would put a failure in the server's audit log at each renewal.
-const READABLE: &str = "/zookeeper/config";
 
 /// For how long a lane may stand still before its room is taken to be held by callers that are gone or idle.
 const STANDSTILL: Duration = Duration::from_millis(10);
@@ -26,7 +24,8 @@ impl Link {
     /// Passes a write that changes nothing through the quorum.
     pub(crate) async fn prove(&self) -> Result<()> {
         let sent = clock::now();
-        let path = NodePath::top().with_full(READABLE);
+        // A check of a node that is closed to us, as `/` may be, would put a failure in the audit log each time.
+        let path = NodePath::top().with_full(CONFIG);
         match self.commit(&[&Op { path, action: Action::Check(None) }]).await {
             // A refusal is committed like any other write, after the session has been checked.
             Ok(_) | Err(Error::NoAuth { .. } | Error::NoNode { .. }) => self.session.prove(sent),
@@ -51,13 +50,18 @@ impl Link {
 
     /// Does the link's own work, and resolves when a heartbeat fails. The crate's own state cannot be
     /// trusted for that: it stays connected on pings and events alone.
-    pub(super) async fn serve(&self) {
+    pub(super) async fn serve(&self, server: Option<Target<'_>>) {
+        let survey = async {
+            self.survey(server).await;
+            std::future::pending().await
+        };
         tokio::select! {
             biased;
             () = self.batcher.run(self) => {}
             () = self.send_heartbeats() => {}
             () = self.keep_lanes_moving() => {}
             () = self.unwatcher.run(self) => {}
+            () = survey => {}
         }
     }
 

@@ -15,6 +15,7 @@ mod link;
 mod refusals;
 mod state;
 mod supervisor;
+mod survey;
 mod unwatch;
 mod vitals;
 mod wire;

@@ -147,7 +147,7 @@ async fn stay_connected(
     loop {
         if let Some(Line { link, wire: Some(wire) }) = line {
             handshake = wire.handshake;
-            let is_new = state.is_some();
+            let (is_new, server) = (state.is_some(), dialer.last_used());
             let serve = async {
                 // A server that we have moved to may lag. Once a write of ours has passed through it, it shows
                 // all that has been applied so far. That settles no write that went unanswered: one left in a
@@ -155,7 +155,7 @@ async fn stay_connected(
                 if is_new || link.prove_itself().await {
                     connection
                         .publish(state.take().unwrap_or(ConnectionState::Reconnected), Some(link.clone()));
-                    link.serve().await;
+                    link.serve(server).await;
                 }
             };
             tokio::select! {

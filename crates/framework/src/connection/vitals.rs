@@ -1,15 +1,14 @@
 //! What is known of one session's health, and the timing that follows from it.
 //!
-//! With T the session timeout: a committed write that is worth `s` (see `contact`) shows that the leader
-//! has heard of the session no earlier than `s - T/4`. So nobody else is granted before `s + 3T/4`, and a
-//! lease to `s + 8T/15` leaves over T/5 of warning. It is renewed when it is about T/20 old, which leaves
-//! room to sit out T/3 and then reconnect.
+//! With T the session timeout: a committed write shows that the leader has heard of the session since some
+//! moment (see `contact`). Nobody else is granted until T after that, so a lease that runs for 47T/60 from it
+//! leaves over T/5 of warning. It is renewed when it is about T/20 old.
 //!
 //! Only a write proves this. A follower without a quorum answers pings and reads, and a leader that is
 //! cut off answers `sync` too.
 
-use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -28,6 +27,9 @@ pub(crate) struct Vitals {
     /// As the server granted it.
     pub(crate) timeout: Duration,
     pub(crate) ended: Signal,
+    /// Raised once anyone has needed a lease.
+    pub(crate) lease_wanted: Signal,
+    is_tick_known: AtomicBool,
     pub(crate) ledger: Ledger,
     /// `None` once there are to be no more.
     lease: Mutex<Option<Lease>>,
@@ -47,13 +49,17 @@ pub(super) enum Heartbeat {
 impl Vitals {
     /// Opening a session is itself a write, which was sent at `sent`.
     pub(super) fn new(info: SessionInfo, timeout: Duration, sent: Moment) -> Self {
+        let mut contact = Contact::new(timeout, sent);
+        let lease = Lease::new(clock::after(contact.answer(sent, sent), lease_length(timeout)));
         Self {
             info,
             timeout,
             ended: Signal::default(),
+            lease_wanted: Signal::default(),
+            is_tick_known: AtomicBool::new(false),
             ledger: Ledger::default(),
-            lease: Mutex::new(Some(Lease::new(clock::after(sent, lease_length(timeout))))),
-            contact: Mutex::new(Contact::new(timeout, sent)),
+            lease: Mutex::new(Some(lease)),
+            contact: Mutex::new(contact),
             keepers: AtomicUsize::new(0),
             unkept: Notify::new(),
         }
@@ -78,10 +84,42 @@ impl Vitals {
         }
     }
 
-    /// The lease, if less than `age` of it has been used up.
-    pub(crate) fn lease_younger_than(&self, age: Duration) -> Option<Lease> {
-        self.lease()
-            .filter(|lease| lease.remaining().is_some_and(|left| left + age > lease_length(self.timeout)))
+    /// The lease, if it is young enough for its holder to sit out the outage that the manual promises.
+    pub(crate) fn fresh_lease(&self) -> Option<Lease> {
+        self.lease_younger_than(self.timeout / 12)
+    }
+
+    /// The lease, if it can be expected to last until it is renewed.
+    pub(crate) fn usable_lease(&self) -> Option<Lease> {
+        let enough = (self.timeout / 5).min(self.full_lease() / 2);
+        self.lease().filter(|lease| lease.remaining().is_some_and(|left| left > enough))
+    }
+
+    /// For how long after a pause writes can earn too little for a usable lease.
+    pub(crate) fn recovery_time(&self) -> Duration {
+        self.contact.lock().unwrap().usual_lag() + self.timeout / 8
+    }
+
+    fn lease_younger_than(&self, age: Duration) -> Option<Lease> {
+        self.lease().filter(|lease| lease.remaining().is_some_and(|left| left + age > self.full_lease()))
+    }
+
+    /// What a write usually earns.
+    fn full_lease(&self) -> Duration {
+        lease_length(self.timeout) - self.contact.lock().unwrap().usual_lag()
+    }
+
+    pub(super) fn rule_out_observers(&self) {
+        self.contact.lock().unwrap().rule_out_observers();
+    }
+
+    pub(super) fn limit_tick(&self, tick: Duration) {
+        self.is_tick_known.store(true, SeqCst);
+        self.contact.lock().unwrap().limit_tick(tick);
+    }
+
+    pub(super) fn is_tick_known(&self) -> bool {
+        self.is_tick_known.load(SeqCst)
     }
 
     pub(super) fn lease(&self) -> Option<Lease> {
@@ -92,7 +130,8 @@ impl Vitals {
         self.contact.lock().unwrap().attach(dialed);
     }
 
-    /// Notes an answer to a request that was sent at `sent`, and returns its worth.
+    /// Notes an answer to a request that was sent at `sent`. If it was a write, the leader has heard of
+    /// the session since the moment returned.
     pub(super) fn touch(&self, sent: Moment) -> Moment {
         self.contact.lock().unwrap().answer(sent, clock::now())
     }
@@ -133,8 +172,9 @@ impl Vitals {
     }
 }
 
+/// Counted from when the leader last heard of the session.
 fn lease_length(timeout: Duration) -> Duration {
-    timeout * 8 / 15
+    timeout * 47 / 60
 }
 
 /// While one of these lives, its session's [`Lease`] is renewed, and a closing client waits for it.
@@ -143,6 +183,7 @@ pub struct LeaseKeeper(Arc<Vitals>);
 
 impl LeaseKeeper {
     pub(crate) fn new(session: Arc<Vitals>) -> Self {
+        session.lease_wanted.raise();
         session.keepers.fetch_add(1, SeqCst);
         Self(session)
     }

@@ -46,14 +46,15 @@ pub(super) enum Break {
 }
 
 impl Wire {
-    /// Makes one attempt on one server, for `session` or else for a new session.
+    /// Makes one attempt on one server, for `session` or else for a new session, and asks for `timeout`.
     pub(super) async fn dial(
         settings: &Settings,
         target: Target<'_>,
         session: Option<&Vitals>,
+        timeout: Duration,
     ) -> Result<(Self, zk::Client), Break> {
         let host = target.host;
-        let (connector, address) = prepare(settings, target, session);
+        let (connector, address) = prepare(settings, target, session, timeout);
         let dialed = clock::now();
         let mut connect = pin!(quietly(connector.connect(&address)));
         let mut driver = None;
@@ -147,12 +148,16 @@ async fn quietly<T>(future: impl Future<Output = T>) -> T {
 }
 
 /// The connector for one attempt, and the address to give it.
-fn prepare(settings: &Settings, target: Target<'_>, session: Option<&Vitals>) -> (zk::Connector, String) {
-    let mut connector = zk::Client::connector().with_fail_eagerly();
-    connector = match session {
-        Some(session) => connector.with_session(session.info.clone()).with_session_timeout(session.timeout),
-        None => connector.with_session_timeout(settings.session_timeout),
-    };
+fn prepare(
+    settings: &Settings,
+    target: Target<'_>,
+    session: Option<&Vitals>,
+    timeout: Duration,
+) -> (zk::Connector, String) {
+    let mut connector = zk::Client::connector().with_fail_eagerly().with_session_timeout(timeout);
+    if let Some(session) = session {
+        connector = connector.with_session(session.info.clone());
+    }
     if let Some(credentials) = &settings.credentials {
         connector = credentials.present(connector);
     }

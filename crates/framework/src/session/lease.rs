@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use super::{Lease, LeaseKeeper, Session};
-use crate::Result;
 use crate::attempt::Unanswered;
+use crate::background::{Instant, sleep};
 use crate::connection::Link;
+use crate::{Error, Result};
+
+/// So many answered renewals in a row, at least, must earn too little before the client counts as too slow.
+const FUTILE_RENEWALS: u32 = 3;
 
 impl Session {
     /// Has the lease renewed for as long as the keeper lives.
@@ -16,25 +20,37 @@ impl Session {
     /// A lease with most of its time left. It costs a request only if nothing was written lately.
     ///
     /// # Errors
-    /// The session is over, or the client is closing.
+    /// The session is over, or the client is closing. [`Error::ConnectionLoss`] if writes are answered, but
+    /// so slowly that a lease would end before it could be renewed.
     pub async fn lease(&self) -> Result<Lease> {
-        let timeout = self.vitals.timeout;
-        // Young enough for its holder to sit out an outage of T/3.
-        if let Some(lease) = self.vitals.lease_younger_than(timeout / 12) {
+        self.vitals.lease_wanted.raise();
+        if let Some(lease) = self.vitals.fresh_lease() {
             return Ok(lease);
         }
+        let (mut futile, mut futile_since) = (0, None);
         while !self.connection().closing.is_raised() {
-            Box::pin(self.retry(
-                "/",
-                Unanswered::Resolve,
-                |link: Arc<Link>, _| async move { link.prove().await },
-            ))
-            .await?;
-            // Slow servers must not keep us out for ever, but just after a long pause a write is worth little.
-            match self.vitals.lease_younger_than(timeout / 3) {
-                Some(lease) => return Ok(lease),
-                None => crate::background::sleep(self.vitals.tick()).await,
+            let renew = |link: Arc<Link>, _| async move {
+                let sent = Instant::now();
+                link.prove().await.map(|()| sent.elapsed())
+            };
+            let took = Box::pin(self.retry("/", Unanswered::Resolve, renew)).await?;
+            if let Some(lease) = self.vitals.usable_lease() {
+                return Ok(lease);
             }
+            // After one long pause, writes earn little for a while. If that lasts longer, they are all slow,
+            // and waiting on at the head of a queue would block everyone behind.
+            futile += 1;
+            let lasted = futile_since.get_or_insert_with(Instant::now).elapsed();
+            if futile >= FUTILE_RENEWALS && lasted > self.vitals.recovery_time() {
+                let timeout = self.vitals.timeout;
+                let cause = format!(
+                    "a write takes {took:.1?}, which is too slow to hold a lock with a session timeout of \
+                     {timeout:?}; set one of at least 20 round trips"
+                );
+                tracing::warn!(cause, "cannot get a lease");
+                return Err(Error::ConnectionLoss { path: "/".into(), cause });
+            }
+            sleep(self.vitals.tick()).await;
         }
         Err(self.connection().refusal("/"))
     }

@@ -96,3 +96,6 @@ impl LeaderSelector {
         LeaderObserver::of(&self.handle).participants().await
     }
 }
+
+/// `lead_repeatedly` relies on this.
+const _: fn(&LeaderSelector) -> Box<dyn Send + '_> = |selector| Box::new(selector.lead(async |_| ()));

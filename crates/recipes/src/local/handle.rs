@@ -6,9 +6,9 @@ use std::time::Duration;
 use super::acquisition::{Acquisition, Held};
 use super::caller;
 use super::grant::Grant;
-use super::lock::{LocalLock, Spec};
+use super::lock::{Inner, LocalLock, Spec};
 use super::registry::Registry;
-use super::state::Owner;
+use super::state::{Caller, Owner};
 use super::wait::{Call, Limit};
 use crate::queue::Mode;
 use crate::{Client, Error, Result, participant, path};
@@ -85,20 +85,18 @@ impl Handle {
 
     /// The valid grant that the calling task has through `with_lock` or `acquire`.
     pub(crate) fn own_grant(&self) -> Option<Arc<Grant>> {
-        self.own_holds().into_iter().map(|(grant, _)| grant).find(|grant| grant.is_held())
+        let first = |inner: &mut Inner, caller: &Caller<'_>| {
+            inner.state.owned_by(self.spec.mode, caller).next().map(|(grant, _)| inner.grants[&grant].clone())
+        };
+        caller::with_task(|caller| self.lock.with(|inner| first(inner, caller)))
+            .filter(|grant| grant.is_held())
     }
 
     pub(crate) fn own_count(&self) -> usize {
-        self.own_holds().into_iter().filter(|(grant, _)| grant.is_held()).map(|(_, count)| count).sum()
-    }
-
-    fn own_holds(&self) -> smallvec::SmallVec<[(Arc<Grant>, usize); 4]> {
-        caller::with_task(|caller| {
-            self.lock.with(|inner| {
-                let holds = inner.state.owned_by(self.spec.mode, caller);
-                holds.map(|(grant, count)| (inner.grants[&grant].clone(), count)).collect()
-            })
-        })
+        let sum = |caller: &Caller<'_>| {
+            self.lock.with(|inner| inner.state.owned_by(self.spec.mode, caller).map(|(_, count)| count).sum())
+        };
+        self.own_grant().map_or(0, |_| caller::with_task(sum))
     }
 
     /// Whether anyone holds the lock in this handle's mode, through its client.

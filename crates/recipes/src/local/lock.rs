@@ -3,6 +3,7 @@
 //! Wakers, log subscribers and metrics recorders are other people's code, which may block or call back into
 //! the lock. So under the mutex an action only becomes an [`Effect`], and effects run after unlocking.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 use std::time::Duration;
@@ -106,7 +107,10 @@ impl LocalLock {
             Effect::Start(node) => background::spawn(node::run(self.clone(), node)).detach(),
             Effect::Stop(node) => node.unwanted.raise(),
             Effect::StartTimer => self.registry.tick_later(self),
-            Effect::WarnOfSelfWait(spec) => observe::self_wait(&spec.path),
+            // A subscriber that panics must not keep the timer from starting again.
+            Effect::WarnOfSelfWait(spec) => {
+                drop(catch_unwind(AssertUnwindSafe(|| observe::self_wait(&spec.path))))
+            }
         }
     }
 }

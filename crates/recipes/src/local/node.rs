@@ -5,7 +5,7 @@
 use std::convert::{Infallible, identity};
 use std::sync::{Arc, OnceLock};
 
-use zookeeper_framework::background::{Instant, Signal, catch_panic, timeout};
+use zookeeper_framework::background::{EXITING, Instant, Signal, catch_panic, timeout};
 
 use super::lock::{Inner, LocalLock, Spec};
 use super::state::NodeId;
@@ -92,8 +92,12 @@ async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -
 }
 
 async fn wind_down_on_close(lock: &Arc<LocalLock>, node: &Node) -> Infallible {
-    node.spec.client.closing().await;
+    // In a process that is exiting, a waiter would never take up its turn, or never give it back.
+    let is_exit = EXITING.or(node.spec.client.closing()).await.is_none();
     lock.with(|inner| inner.state.close());
+    if is_exit {
+        node.spec.client.closing().await;
+    }
     ask_to_finish(node);
     std::future::pending().await
 }

@@ -1,6 +1,7 @@
 //! The locks of one client, by path.
 
 use std::sync::{Arc, Weak};
+use std::task::Waker;
 use std::time::Duration;
 
 use dashmap::DashMap;
@@ -74,19 +75,20 @@ impl Registry {
 }
 
 impl Extension for Registry {
-    fn all_but_callers_released(&self) -> Option<BoxFuture<'static, ()>> {
+    fn all_but_callers_released(&self, caller: &Waker) -> Option<BoxFuture<'static, ()>> {
         let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
         let (mut holds_any, mut other_grants, mut other_nodes) = (false, Vec::new(), Vec::new());
         for lock in locks.iter().filter_map(Weak::upgrade) {
-            lock.with(|inner| {
-                let own: FxHashSet<_> =
-                    caller::with_task(|caller| inner.state.grants_around(caller).collect());
-                let own_nodes: FxHashSet<_> = own.iter().map(|grant| inner.grants[grant].node).collect();
-                holds_any |= !own.is_empty();
-                let grants = inner.grants.iter().filter(|(id, _)| !own.contains(id));
-                other_grants.extend(grants.map(|(_, grant)| grant.clone()));
-                let nodes = inner.nodes.iter().filter(|(id, _)| !own_nodes.contains(id));
-                other_nodes.extend(nodes.map(|(_, (node, _))| node.clone()));
+            caller::with_waker(caller, |caller| {
+                lock.with(|inner| {
+                    let others: FxHashSet<_> = inner.state.grants_of_others(caller).collect();
+                    let own = inner.grants.iter().filter(|(id, _)| !others.contains(id));
+                    let own_nodes: FxHashSet<_> = own.map(|(_, grant)| grant.node).collect();
+                    holds_any |= !own_nodes.is_empty();
+                    other_grants.extend(others.iter().map(|id| inner.grants[id].clone()));
+                    let nodes = inner.nodes.iter().filter(|(id, _)| !own_nodes.contains(id));
+                    other_nodes.extend(nodes.map(|(_, (node, _))| node.clone()));
+                })
             });
         }
         let others_released = async move {

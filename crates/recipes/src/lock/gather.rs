@@ -20,23 +20,31 @@ pub(super) async fn several(handles: &[Handle], call: Call) -> Result<Guard> {
         let result = tokio::select! {
             biased;
             result = gathered.gather(handles, call) => result,
-            () = gathered.until_parked(offer_lifetime(lapses)) => Ok(()),
+            () = gathered.until_parked(offer_lifetime(lapses)) => Ok(Gathering::GivenBack),
         };
         let mut guard = take(&gathered.guard);
         match result {
             // A `try` leaves no node behind, but a timeout has no time left to see to that.
             Err(error) if call.is_try() => {
-                let _ = guard.unlock().await;
+                let _ = guard.release().await;
                 return Err(error);
             }
             Err(error) => return Err(error),
-            Ok(()) if guard.len() < handles.len() => lapses = lapses.saturating_add(1),
-            Ok(()) if guard.hold().is_held() => return Ok(guard),
+            Ok(Gathering::GivenBack) => lapses = lapses.saturating_add(1),
+            Ok(Gathering::Complete) if guard.len() == handles.len() && guard.hold().is_held() => {
+                return Ok(guard);
+            }
             // One was lost while we waited for the next, so start again. If the caller held that one from
             // before, re-entering it then gives the error.
-            Ok(()) => {}
+            Ok(Gathering::Complete) => {}
         }
     }
+}
+
+enum Gathering {
+    Complete,
+    /// The call went unpolled, and lost what it had.
+    GivenBack,
 }
 
 /// The locks that a call has so far. They are kept where the library's thread can release them.
@@ -46,17 +54,16 @@ struct Gathered {
 }
 
 impl Gathered {
-    /// Ends early if what it had gathered has been released.
-    async fn gather(&self, handles: &[Handle], call: Call) -> Result<()> {
+    async fn gather(&self, handles: &[Handle], call: Call) -> Result<Gathering> {
         for (count, handle) in handles.iter().enumerate() {
             let next = handle.enter(call).await?;
             let mut guard = self.guard.lock().unwrap();
             if guard.len() < count {
-                break;
+                return Ok(Gathering::GivenBack);
             }
             guard.add(next);
         }
-        Ok(())
+        Ok(Gathering::Complete)
     }
 
     /// Has the locks released if this future is not polled for `patience`, and resolves when it finds that out.

@@ -82,18 +82,20 @@ impl Guard {
         &self.hold
     }
 
-    pub(crate) async fn unlock(&mut self) -> Result<()> {
-        // Every lock is let go before the first wait, so that their deletions can share a request.
+    /// Ends every hold now, so that their deletions can share a request. The future waits for those.
+    pub(super) fn release(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let mut deletions = Vec::new();
         let mut result = Ok(());
         while let Some(acquisition) = self.acquisitions.pop() {
             result = result.and(acquisition.release().map(|deletion| deletions.extend(deletion)));
         }
-        for deletion in deletions {
-            let finished = deletion.await;
-            result = result.and(finished);
+        async move {
+            for deletion in deletions {
+                let finished = deletion.await;
+                result = result.and(finished);
+            }
+            result
         }
-        result
     }
 
     async fn downgrade(&mut self, owner: Owner) -> Result<()> {
@@ -104,7 +106,7 @@ impl Guard {
                 return Err(Error::InvalidSetting { setting: "downgrade", reason });
             }
         };
-        match std::mem::replace(self, Self::of(reading)).unlock().await {
+        match std::mem::replace(self, Self::of(reading)).release().await {
             lost @ Err(Error::LockLost { .. }) => lost,
             // The read lock is held, whether or not the write node's deletion has been confirmed yet.
             _ => Ok(()),
@@ -123,7 +125,7 @@ macro_rules! guard_methods {
             /// Releases the lock. Its errors and cancel safety are those of
             /// [`InterProcessMutex::release`](crate::InterProcessMutex::release).
             pub async fn unlock(mut self) -> Result<()> {
-                self.0.unlock().await
+                self.0.release().await
             }
 
             /// Turns a write guard into a read guard, and lets no other writer in between.

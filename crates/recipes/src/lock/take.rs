@@ -38,7 +38,7 @@ async fn run_and_unlock<F: Future>(
         let body = pin!(async { body(guard.hold().clone()).await });
         Body::run(id, pin!(guard.hold().supervise(body))).await
     };
-    after_work(guard.unlock().await).and(value)
+    after_work(guard.release().await).and(value)
 }
 
 pub(super) async fn with_blocking_body<T: Send + 'static>(
@@ -46,19 +46,19 @@ pub(super) async fn with_blocking_body<T: Send + 'static>(
     body: impl FnOnce(Hold) -> T + Send + 'static,
 ) -> Result<T> {
     let id = next_stamp();
-    let guard = all(handles, Owner::Body(id), Limit::None).await?;
-    // The guard goes with the code. If nobody awaits the result any more, it is dropped when the code returns.
+    let mut guard = all(handles, Owner::Body(id), Limit::None).await?;
+    // The guard goes with the code and ends with it, whether or not anyone still awaits the result.
     let work = tokio::task::spawn_blocking(move || {
         guard.hold().check()?;
-        Ok((Body::run_blocking(id, || body(guard.hold().clone())), guard))
+        Ok((Body::run_blocking(id, || body(guard.hold().clone())), guard.release()))
     });
-    let (value, mut guard) = match work.await.map_err(tokio::task::JoinError::try_into_panic) {
+    let (value, released) = match work.await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(finished) => finished?,
         Err(Ok(panic)) => std::panic::resume_unwind(panic),
         // The runtime is shutting down, and the code never began.
         Err(Err(_)) => return Err(Error::Closed { path: handles[0].spec.path.clone() }),
     };
-    after_work(guard.unlock().await).map(|()| value)
+    after_work(released.await).map(|()| value)
 }
 
 /// Work that was done under the lock is not failed by a slow release, since that invites doing it again.

@@ -185,8 +185,12 @@ impl Proxy {
     }
 
     /// How many times clients have connected in all, refused or not.
+    ///
+    /// A client that uses locks connects once more, to learn the server's tick. Faults apply to that
+    /// connection, but it is not counted, recorded or trapped.
     pub fn connection_count(&self) -> usize {
-        self.relay().accepted
+        let relay = self.relay();
+        relay.accepted - relay.network.tap.probe_count
     }
 
     fn relay(&self) -> MutexGuard<'_, Relay> {

@@ -115,12 +115,14 @@ impl Request {
             || self.ops.iter().any(|inner| inner.has_on(op, text))
     }
 
-    /// Whether this only keeps a session or a lease alive: a ping, a `sync` of `/`, or a transaction
+    /// Whether this only keeps a session or a lease alive: a ping, a `sync` of `/`, a read of
+    /// `/zookeeper/config`, or a transaction
     /// of nothing but a check of `/` or `/zookeeper/config`.
     pub fn is_heartbeat(&self) -> bool {
         match self.op {
             Op::Ping => true,
             Op::Sync => self.paths == ["/"],
+            Op::GetData => self.paths == ["/zookeeper/config"] && !self.watch,
             Op::Multi => (self.paths == ["/"] || self.paths == ["/zookeeper/config"]) && self.has(Op::Check),
             _ => false,
         }

@@ -77,6 +77,14 @@ impl Session {
         (timeout_ms > 0).then_some(Self { id, timeout_ms, password })
     }
 
+    /// Whether `handshake` is this session's client asking for another of 2/15 of its length.
+    pub(super) fn is_probed_by(&self, handshake: &[u8]) -> bool {
+        let mut reader = Reader::of_frame(handshake);
+        let (_version, _last_zxid, timeout_ms, id) =
+            (reader.int(), reader.long(), reader.int(), reader.long());
+        (timeout_ms.map(i64::from), id) == (Some(i64::from(self.timeout_ms) * 2 / 15), Some(0))
+    }
+
     /// Attaches to the session and closes it. It is gone once that is answered, or the attach refused.
     fn close(&self, server: SocketAddr) -> io::Result<()> {
         let mut stream = TcpStream::connect_timeout(&server, PATIENCE)?;

@@ -15,6 +15,7 @@ pub(super) struct Tap {
     log_limit: usize,
     pub(super) request_count: usize,
     pub(super) event_count: usize,
+    pub(super) probe_count: usize,
     pub(super) sessions: Vec<Session>,
     pub(super) traps: Vec<Armed>,
 }
@@ -26,6 +27,7 @@ impl Tap {
             log_limit: DEFAULT_LOG_LIMIT,
             request_count: 0,
             event_count: 0,
+            probe_count: 0,
             sessions: Vec::new(),
             traps: Vec::new(),
         }
@@ -68,6 +70,8 @@ pub(super) struct Label {
 /// Where one connection has got to. The first frame each way is the handshake, and has no xid.
 #[derive(Default)]
 pub(super) struct Conversation {
+    /// Whether it only asks how short a session the server grants, which is not part of any work.
+    is_probe: bool,
     client_has_spoken: bool,
     server_has_spoken: bool,
     awaiting_reply: Vec<(Option<i32>, Catch)>,
@@ -75,6 +79,13 @@ pub(super) struct Conversation {
 
 impl Conversation {
     pub(super) fn hear_request(&mut self, frame: &[u8], tap: &mut Tap) -> Label {
+        if !self.client_has_spoken && tap.sessions.iter().any(|session| session.is_probed_by(frame)) {
+            (self.is_probe, self.client_has_spoken) = (true, true);
+            tap.probe_count += 1;
+        }
+        if self.is_probe {
+            return Label::default();
+        }
         let (xid, request) = if std::mem::replace(&mut self.client_has_spoken, true) {
             let Some((xid, request)) = Request::parse(frame) else { return Label::default() };
             (Some(xid), request)
@@ -96,7 +107,7 @@ impl Conversation {
         let mut xid = None;
         if std::mem::replace(&mut self.server_has_spoken, true) {
             xid = Reader::of_frame(frame).int();
-        } else if let Some(session) = Session::granted_by(frame) {
+        } else if let Some(session) = Session::granted_by(frame).filter(|_| !self.is_probe) {
             tap.learn(session);
         }
         let caught = self.awaiting_reply.iter().position(|(awaited, _)| *awaited == xid);

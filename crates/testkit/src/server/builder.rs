@@ -38,6 +38,8 @@ pub struct Builder<T> {
     stock_session_limits: bool,
     durable: bool,
     pub(crate) direct_links: bool,
+    pub(crate) observers: usize,
+    pub(crate) observer_masters: bool,
     settings: BTreeMap<String, String>,
     jvm_flags: Vec<String>,
     classpath: Vec<PathBuf>,
@@ -52,6 +54,8 @@ impl<T> Builder<T> {
             stock_session_limits: false,
             durable: false,
             direct_links: false,
+            observers: 0,
+            observer_masters: false,
             settings: BTreeMap::new(),
             jvm_flags: Vec::new(),
             classpath: Vec::new(),
@@ -67,7 +71,7 @@ impl<T> Builder<T> {
     }
 
     /// Clamps session timeouts to between 2 and 20 ticks, as a stock server does. By default any
-    /// timeout from 200 ms to 60 s is granted.
+    /// timeout from 2 ticks to 60 s is granted.
     pub fn stock_session_limits(mut self) -> Self {
         self.stock_session_limits = true;
         self
@@ -158,7 +162,7 @@ impl<T> Builder<T> {
         set("initLimit", &(10_000 / tick).max(10));
         set("syncLimit", &(5_000 / tick).max(5));
         if !self.stock_session_limits {
-            set("minSessionTimeout", &(2 * tick).min(200));
+            set("minSessionTimeout", &(2 * tick));
             set("maxSessionTimeout", &(20 * tick).max(60_000));
         }
         if !self.durable {
@@ -201,7 +205,7 @@ impl<T> fmt::Debug for Builder<T> {
 /// A server's place in an ensemble.
 pub(crate) struct Membership {
     pub(crate) id: usize,
-    /// The `server.N` settings.
+    /// The `server.N` settings, and those of its role.
     pub(crate) peers: Vec<(String, String)>,
 }
 

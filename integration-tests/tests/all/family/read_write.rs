@@ -311,3 +311,12 @@ async fn fifty_thousand_tasks_hold_one_read_lock() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_read_that_cannot_nest_and_waits_for_its_own_read_through_a_writer_gets_an_error() {
+    let world = World::new().await;
+    let lock = open(&world.client().await);
+    let _reading = lock.read_lock().lock().await.unwrap();
+    let _writer = Waiter::ask(lock.write_lock()).await;
+    assert!(matches!(soon(lock.read_lock().lock_owned()).await, Err(Error::Deadlock { .. })));
+}

@@ -3,6 +3,7 @@
 mod cuts;
 mod finality;
 mod guarded;
+mod latency;
 pub(crate) mod pauses;
 mod quorum;
 

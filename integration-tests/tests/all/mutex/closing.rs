@@ -74,3 +74,14 @@ async fn close_gives_up_on_a_holder_after_two_fifths_of_the_session_timeout() {
     await_queue(&world, 0).await;
     assert!(proxy.requests().iter().any(|request| request.op == Op::CloseSession));
 }
+
+#[tokio::test]
+async fn close_knows_its_callers_guard_under_another_executor() {
+    let client = World::new().await.client().await;
+    futures::executor::block_on(async {
+        let mutex = mutex_of(&client);
+        let guard = mutex.lock().await.unwrap();
+        client.close().await;
+        assert!(guard.is_held(), "it sat out the time that holders get");
+    });
+}

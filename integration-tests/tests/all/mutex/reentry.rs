@@ -4,6 +4,7 @@ use futures::{FutureExt, StreamExt, stream};
 use zookeeper_recipes::{Error, InterProcessMutex};
 
 use super::{Form, PATH, Section, assert_waits, mutex_of, setup};
+use crate::support::stage::Waiter;
 use crate::support::{Attempt, World};
 
 on_every_runtime!(
@@ -187,4 +188,16 @@ async fn a_nested_guard_may_outlive_the_hold_around_it() {
     assert!(mutex_of(&world.witness).try_acquire().await.is_busy());
     inner.unlock().await.unwrap();
     assert!(world.nodes(PATH).await.is_empty());
+}
+
+#[tokio::test]
+async fn reentry_into_a_lost_hold_fails_even_when_another_task_has_the_lock() {
+    let world = World::new().await;
+    let mut outer = mutex_of(&world.client().await).strict();
+    outer.acquire().await.unwrap();
+    let (hold, other_task) = (outer.hold().unwrap(), Waiter::ask(&outer).await);
+    world.await_nodes(PATH, 2).await;
+    world.evict(0).await;
+    let (_guard, ()) = tokio::join!(other_task.granted(), hold.lost());
+    assert!(matches!(outer.clone().try_acquire().await, Err(Error::LockLost { .. })));
 }

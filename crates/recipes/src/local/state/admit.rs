@@ -53,7 +53,7 @@ impl LockState {
     fn admit(&mut self, id: RequestId, lapses: u8, ask: &Ask, caller: &Caller<'_>) -> Answer {
         let (Ask { mode, slice, .. }, task) = (*ask, caller.task);
         let mut request =
-            Request { mode, slice, task, inside: None, node: None, status: Status::Dismissed, lapses };
+            Request { mode, slice, task, inside: None, node: None, status: Status::Waiting(None), lapses };
         let behind = match reentry::decide(&self.holds, &self.nodes, ask, caller) {
             Reentry::Refuse(refusal) => return Answer::Refused(refusal),
             Reentry::Nest { hold, grant, writer } => {
@@ -89,7 +89,8 @@ impl LockState {
             return Answer::Refused(Refusal::Busy);
         }
         // Of those who merely wait beside their own task, the first speaks for all.
-        let behind = behind.filter(|wait| wait.may_deadlock || self.requests.head(request.line()).is_none());
+        let is_spoken_for = self.requests.head(request.line()).is_some_and(|(_, head)| head.task == task);
+        let behind = behind.filter(|wait| wait.may_deadlock || !is_spoken_for);
         self.changes.extend(behind.map(|_| Change::SelfWait(id)));
         self.changes.push(Change::Line(request.line()));
         let is_nested = request.inside.is_some();

@@ -40,14 +40,15 @@ pub(super) struct Grant {
     pub(super) told: Option<u64>,
     holds: usize,
     /// For an exclusive grant, its holds, each nested in the one before. Since re-entry from the same place
-    /// only counts, there are no more of them than there are levels of futures around the innermost.
+    /// only counts, their number is that of the changes of branch, body or side on the way to the innermost.
     pub(super) nesting: SmallVec<[HoldId; 2]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Place {
     Body(u64),
-    Branch(Task, Branch),
+    Acquire(Task, Branch),
+    Guard(Task, Branch),
 }
 
 /// What the end of a hold leaves behind.
@@ -92,7 +93,8 @@ impl Hold {
         match self.owner {
             _ if self.mode.is_exclusive() => None,
             Owner::Body(body) => Some(Place::Body(body)),
-            Owner::Task | Owner::Guard => Some(Place::Branch(self.task, self.branch)),
+            Owner::Task => Some(Place::Acquire(self.task, self.branch)),
+            Owner::Guard => Some(Place::Guard(self.task, self.branch)),
             Owner::OwnedGuard => None,
         }
     }
@@ -133,10 +135,14 @@ impl Holds {
         self.shared.range(range).rev().map(|&(_, id)| id)
     }
 
-    /// The reads and permits that `task` took with `acquire` or `lock`, in any branch.
-    pub(super) fn shared_by(&self, task: Task) -> impl Iterator<Item = HoldId> {
+    /// The reads and permits that `task` took at this kind of place, in any branch.
+    pub(super) fn shared_in_task(
+        &self,
+        place: fn(Task, Branch) -> Place,
+        task: Task,
+    ) -> impl Iterator<Item = HoldId> {
         let last = Branch::Child { stream: usize::MAX, child: usize::MAX };
-        self.shared_at(Place::Branch(task, Branch::Root), Place::Branch(task, last))
+        self.shared_at(place(task, Branch::Root), place(task, last))
     }
 
     /// The holds of the exclusive grant that `id` is nested in, or is the first of.

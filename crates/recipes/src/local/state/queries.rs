@@ -27,11 +27,14 @@ impl LockState {
         caller: &'a Caller<'a>,
     ) -> impl Iterator<Item = (GrantId, usize)> {
         let holds = reentry::owned_by(&self.holds, caller);
-        holds.filter(move |hold| hold.mode == mode).map(|hold| (hold.grant, hold.count))
+        let is_valid = |grant| self.nodes.is_valid(self.holds.grant(grant).node);
+        holds
+            .filter(move |hold| hold.mode == mode && is_valid(hold.grant))
+            .map(|hold| (hold.grant, hold.count))
     }
 
-    /// The grants that cannot end while `caller` waits, because it runs within one of their holds.
-    pub(crate) fn grants_around(&self, caller: &Caller<'_>) -> impl Iterator<Item = GrantId> {
-        self.holds.all().filter(|hold| hold.surrounds(caller)).map(|hold| hold.grant)
+    /// The grants with a hold that `caller` does not run within, so that it may end while `caller` waits.
+    pub(crate) fn grants_of_others(&self, caller: &Caller<'_>) -> impl Iterator<Item = GrantId> {
+        self.holds.all().filter(|hold| !hold.surrounds(caller)).map(|hold| hold.grant)
     }
 }

@@ -34,13 +34,14 @@ pub(super) enum Reentry {
 #[inline]
 pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_>) -> Reentry {
     let may_nest = ask.owner != Owner::OwnedGuard || ask.through.is_some();
+    let mut holder = None;
     for (writer, grant) in holds.exclusive().filter(|(_, grant)| is_visible(grant, ask)) {
         let fits = ask.mode == grant.mode || (grant.mode, ask.mode) == (Mode::Write, Mode::Read);
         let depth = depth_in(holds, grant, ask, caller).filter(|_| may_nest && fits);
         match (depth, nodes.is_valid(grant.node)) {
             (Some(depth), true) => return within_writer(holds, nodes, writer, depth, ask, caller),
             (Some(_), false) => return Reentry::Refuse(Refusal::Lost(writer)),
-            (None, true) => return Reentry::Queue { behind: self_wait(holds, grant.nesting[0], caller) },
+            (None, true) => holder = Some(grant.nesting[0]),
             (None, false) => {}
         }
     }
@@ -48,18 +49,23 @@ pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
     if let Some(hold) = shared.filter(|&id| holds.hold(id).mode == Mode::Read) {
         let grant = holds.hold(hold).grant;
         match (ask.mode, nodes.is_valid(holds.grant(grant).node)) {
+            (Mode::Read | Mode::Write, false) if may_nest => return Reentry::Refuse(Refusal::Lost(grant)),
+            // A read that is nested in a write belongs to that write, which the caller is outside.
+            _ if holder.is_some() => {}
             (Mode::Read, true) if may_nest => return Reentry::Nest { hold, grant, writer: None },
             (Mode::Write, true) => return Reentry::Refuse(Refusal::Upgrade),
-            (Mode::Read | Mode::Write, false) if may_nest => return Reentry::Refuse(Refusal::Lost(grant)),
             _ => {}
         }
     }
-    let excludes = |&id: &HoldId| {
+    // A read can be kept out by a read, too, through a writer that waits between the two.
+    let can_block = |&id: &HoldId| {
         let hold = holds.hold(id);
-        hold.mode.excludes(ask.mode) && is_visible(holds.grant(hold.grant), ask)
+        (hold.mode == Mode::Read || hold.mode.excludes(ask.mode)) && is_visible(holds.grant(hold.grant), ask)
     };
-    let blocker = shared.or_else(|| holds.shared_by(caller.task).next()).filter(excludes);
-    Reentry::Queue { behind: blocker.and_then(|hold| self_wait(holds, hold, caller)) }
+    let in_task = |place| holds.shared_in_task(place, caller.task).next();
+    let own =
+        || shared.or_else(|| in_task(Place::Guard)).or_else(|| in_task(Place::Acquire)).filter(can_block);
+    Reentry::Queue { behind: holder.or_else(own).and_then(|hold| self_wait(holds, hold, caller)) }
 }
 
 /// For a caller that is within the hold at `depth` of a valid exclusive grant.
@@ -104,7 +110,7 @@ fn depth_in(holds: &Holds, grant: &Grant, ask: &Ask, caller: &Caller<'_>) -> Opt
     for (depth, &id) in grant.nesting.iter().enumerate().rev() {
         let hold = holds.hold(id);
         let is_open = hold.owner != Owner::Guard || hold.mode == Mode::Read;
-        let is_within = ask.through == Some(id) || (is_open && hold.surrounds(caller));
+        let is_within = is_open && hold.surrounds(caller);
         match hold.owner {
             _ if ask.through == Some(id) => return innermost.or(Some(depth)),
             Owner::Body(_) if is_within => return innermost.or(Some(depth)),
@@ -125,8 +131,10 @@ fn shared_around(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> Option<HoldId
 }
 
 fn places<'a>(caller: &Caller<'a>) -> impl Iterator<Item = Place> + 'a {
-    let branches = [Branch::Root, caller.branch].map(|branch| Place::Branch(caller.task, branch));
-    caller.bodies.iter().map(|&body| Place::Body(body)).chain(branches)
+    let (task, own) = (caller.task, caller.branch);
+    let branches =
+        [Branch::Root, own].map(|branch| [Place::Acquire(task, branch), Place::Guard(task, branch)]);
+    caller.bodies.iter().map(|&body| Place::Body(body)).chain(branches.into_iter().flatten())
 }
 
 /// What it means for `caller` to wait for the hold `id`, if that is its own task's.
@@ -151,23 +159,22 @@ pub(super) fn abandoned_node(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> O
 
 /// The holds that `caller` owns through `with_lock` and `acquire`. Stream children are not told apart.
 pub(super) fn owned_by<'a>(holds: &'a Holds, caller: &'a Caller<'a>) -> impl Iterator<Item = &'a Hold> {
-    let is_foreign_body = |hold: &Hold| matches!(hold.owner, Owner::Body(body) if !caller.is_in(body));
-    let exclusive = holds.exclusive().flat_map(move |(_, grant)| {
-        let nested = grant.nesting.iter().map(|&id| holds.hold(id));
-        // A blocking body is not told of the bodies around it, so skip to the first that the caller is in.
-        let entered =
-            nested.clone().position(|hold| matches!(hold.owner, Owner::Body(body) if caller.is_in(body)));
-        let reach = nested
-            .clone()
-            .enumerate()
-            .position(|(depth, hold)| is_foreign_body(hold) && Some(depth) > entered);
-        nested.take(reach.unwrap_or(usize::MAX)).filter(|hold| hold.mode.is_exclusive())
-    });
-    let bodies = caller.bodies.iter().flat_map(|&body| holds.shared_at(Place::Body(body), Place::Body(body)));
-    let shared = bodies.chain(holds.shared_by(caller.task)).map(|id| holds.hold(id));
-    exclusive.chain(shared).filter(|hold| match hold.owner {
+    let is_own = |hold: &&Hold| match hold.owner {
         Owner::Body(body) => caller.is_in(body),
         Owner::Task => hold.task == caller.task,
         Owner::Guard | Owner::OwnedGuard => false,
-    })
+    };
+    let exclusive = holds.exclusive().flat_map(move |(_, grant)| {
+        // What is nested in another's body is not the caller's, unless the caller is in a body further in.
+        let mut is_shut_out = false;
+        grant.nesting.iter().map(|&id| holds.hold(id)).filter(move |hold| {
+            if let Owner::Body(body) = hold.owner {
+                is_shut_out = !caller.is_in(body);
+            }
+            !is_shut_out && hold.mode.is_exclusive()
+        })
+    });
+    let bodies = caller.bodies.iter().flat_map(|&body| holds.shared_at(Place::Body(body), Place::Body(body)));
+    let shared = bodies.chain(holds.shared_in_task(Place::Acquire, caller.task)).map(|id| holds.hold(id));
+    exclusive.chain(shared).filter(is_own)
 }

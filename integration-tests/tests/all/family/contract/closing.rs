@@ -94,20 +94,26 @@ async fn a_lock_that_was_let_go_is_free_after_any_exit<S: Subject>(world: &World
     if let Some((client, lock, ending)) = in_child::<S>().await {
         let guard = lock.lock().await.unwrap();
         println!("\nholding");
-        if ending == "exit after close" {
-            client.close().await;
+        let mut waiter = lock.lock_owned();
+        match ending.as_str() {
+            "exit after close" => client.close().await,
+            "exit with a waiter" => drop(futures::poll!(&mut waiter)),
+            _ => {}
         }
         // Without this, the deletion would often win its race with the exit.
         background::spawn(async { std::thread::sleep(Duration::from_millis(100)) }).detach();
         match ending.as_str() {
             "return" => return,
             "panic" => std::panic::resume_unwind(Box::new("on purpose")),
-            "exit" => drop(guard),
+            "select" => {
+                return tokio::select! { () = async move { let _guard = guard; pending().await } => {}, () = async {} => {} };
+            }
+            "exit" | "exit with a waiter" => drop(guard),
             _ => {}
         }
         std::process::exit(0);
     }
-    for ending in ["return", "panic", "exit", "exit after close"] {
+    for ending in ["return", "panic", "select", "exit", "exit with a waiter", "exit after close"] {
         let mut child = start_child(world.server.connect_string(), world, ending);
         child.expect("holding").await;
         child.process.wait().await.unwrap();

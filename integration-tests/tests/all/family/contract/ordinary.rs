@@ -22,6 +22,7 @@ for_every_lock!(
     a_task_that_waits_for_its_own_guard_gets_an_error,
     a_request_that_is_kept_and_not_polled_blocks_nobody,
     the_blocking_form_keeps_the_lock_when_its_caller_is_cancelled,
+    the_blocking_form_frees_the_lock_when_its_caller_is_not_polled,
     a_body_that_is_not_let_in_does_not_run,
     a_limit_on_the_wait_does_not_cut_the_body_short,
     a_limit_of_zero_is_a_try,
@@ -113,6 +114,16 @@ async fn the_blocking_form_keeps_the_lock_when_its_caller_is_cancelled<S: Subjec
     finish.send(()).unwrap();
     next.granted().await.unlock().await.unwrap();
     assert_eq!(lock.with_lock_blocking(|hold| hold.is_held()).await, Ok(true));
+}
+
+async fn the_blocking_form_frees_the_lock_when_its_caller_is_not_polled<S: Subject>(world: &World) {
+    let ((entered, has_entered), (finish, may_finish)) = (oneshot::channel(), oneshot::channel());
+    let lock = S::open(&world.client().await);
+    let mut parked = lock.with_lock_blocking(move |_| entered.send(()).map(|()| may_finish.blocking_recv()));
+    soon(futures::future::select(&mut parked, has_entered)).await;
+    finish.send(()).unwrap();
+    soon(S::rival(&world.witness).with_lock(async |_| ())).await.unwrap();
+    assert_eq!(parked.await, Ok(Ok(Ok(()))));
 }
 
 async fn a_body_that_is_not_let_in_does_not_run<S: Subject>(world: &World) {

@@ -25,6 +25,7 @@ enum Step {
     Park(usize),
     Cancel(usize),
     Release(usize),
+    Downgrade(usize),
     /// The server does the next thing that it can for this node.
     Serve(usize),
     Lose(usize),
@@ -59,6 +60,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
             2 => index().prop_map(Step::Park),
             5 => index().prop_map(Step::Cancel),
             12 => index().prop_map(Step::Release),
+            3 => index().prop_map(Step::Downgrade),
             24 => index().prop_map(Step::Serve),
             2 => index().prop_map(Step::Lose),
             5 => prop::sample::select(vec![4, 400, 1100, 6000]).prop_map(|ms| Step::Pass(Duration::from_millis(ms))),
@@ -82,6 +84,7 @@ proptest! {
                 Step::Park(index) => model.park(index),
                 Step::Cancel(index) => model.cancel(index),
                 Step::Release(index) => model.release(index),
+                Step::Downgrade(index) => model.downgrade(index),
                 Step::Serve(index) => _ = model.serve(index),
                 Step::Lose(index) => model.lose(index),
                 Step::Pass(time) => model.pass(time),

@@ -6,7 +6,7 @@ use zookeeper_framework::background::Instant;
 
 use super::super::settle::SELF_WAIT;
 use super::super::{
-    Action, Answer, Ask, Branch, Caller, Entered, LockState, NodeId, Owner, Refusal, RequestId, Task,
+    Action, Answer, Ask, Branch, Caller, Entered, GrantId, LockState, NodeId, Owner, Refusal, RequestId, Task,
 };
 use super::server::{Server, permits};
 use crate::queue::Mode;
@@ -44,6 +44,7 @@ pub(super) struct Model {
     holders: Vec<Holder>,
     now: Instant,
     stamp: u64,
+    told: Vec<GrantId>,
     last_exclusive_token: (u64, u64),
     is_timer_running: bool,
     is_closed: bool,
@@ -101,6 +102,7 @@ impl Model {
             holders,
             now,
             stamp: 0,
+            told: Vec::new(),
             last_exclusive_token,
             is_timer_running: false,
             is_closed: false,
@@ -119,8 +121,43 @@ impl Model {
         if let Owner::Body(body) = &mut call.ask.owner {
             *body = call.ask.began;
         }
+        let must_be_told = self.lost_hold_around(&call);
         let answer = self.state.ask(&call.ask, &call.caller());
+        assert!(
+            !must_be_told || !matches!(answer, Answer::Wait { is_nested: false, .. }),
+            "a loss went untold"
+        );
         self.answered(call, answer, self.now, false);
+    }
+
+    /// Asks to read through a write guard. The guard is then released as any other is.
+    pub(super) fn downgrade(&mut self, index: usize) {
+        let is_write_guard = |call: &Call| {
+            call.ask.mode == Mode::Write && matches!(call.ask.owner, Owner::Guard | Owner::OwnedGuard)
+        };
+        let is_free = |guard: &&Holder| {
+            let mut calls = self
+                .holders
+                .iter()
+                .map(|holder| &holder.call)
+                .chain(self.waiters.iter().map(|waiter| &waiter.call));
+            is_write_guard(&guard.call) && calls.all(|call| call.ask.through != Some(guard.entered.hold))
+        };
+        let guards: Vec<_> = self.holders.iter().filter(is_free).collect();
+        if let Some(Holder { call, entered, .. }) = pick(&guards, index).map(|index| guards[index]) {
+            let ask = Ask { mode: Mode::Read, is_try: false, through: Some(entered.hold), ..call.ask };
+            self.ask(Call { ask, ..call.clone() }, None);
+        }
+    }
+
+    /// Whether the one hold of a lost mutex would have let `call` in, and nobody has been told.
+    fn lost_hold_around(&self, call: &Call) -> bool {
+        self.holders.iter().any(|holder| {
+            let grant = holder.entered.grant;
+            (call.ask.mode == Mode::Mutex && holder.call.lets_in(call) && !self.server.is_valid(holder.node))
+                && self.holders.iter().filter(|other| other.entered.grant == grant).count() == 1
+                && !self.told.contains(&grant)
+        })
     }
 
     pub(super) fn poll(&mut self, index: usize) {
@@ -165,6 +202,7 @@ impl Model {
             }
             Answer::Refused(Refusal::Lost(grant)) => {
                 let when = self.next_stamp();
+                self.told.push(grant);
                 self.state.told_of_loss(grant, when);
             }
             Answer::Refused(Refusal::Deadlock) => assert!(self.now - since >= SELF_WAIT),
@@ -189,7 +227,10 @@ impl Model {
                 "exclusion"
             );
         }
-        if self.valid_holders().any(|holder| holder.call.ask.mode.excludes(call.ask.mode)) {
+        if let Some(guard) = call.ask.through {
+            let innermost = self.valid_holders().next_back().map(|holder| holder.entered.hold);
+            assert_eq!(innermost, Some(guard), "exclusion: a downgrade went past another holder");
+        } else if self.valid_holders().any(|holder| holder.call.ask.mode.excludes(call.ask.mode)) {
             let body = self.valid_holders().rfind(|holder| matches!(holder.call.ask.owner, Owner::Body(_)));
             let must_let_in = holders.next().into_iter().chain(body.map(|holder| &holder.call));
             assert!(must_let_in.into_iter().all(|outer| outer.lets_in(call)), "exclusion: {call:?} got in");
@@ -221,6 +262,12 @@ impl Model {
     pub(super) fn release(&mut self, index: usize) {
         if let Some(index) = pick(&self.holders, index) {
             let Holder { entered, .. } = self.holders.remove(index);
+            // A downgrade owns its guard, so the two end together.
+            if let Some(downgrade) =
+                self.waiters.iter().position(|waiter| waiter.call.ask.through == Some(entered.hold))
+            {
+                self.cancel(downgrade);
+            }
             let is_last = self.holders.iter().all(|other| other.entered.grant != entered.grant);
             assert_eq!(self.state.release(entered).ends_grant, is_last);
             self.settle();
