@@ -121,6 +121,10 @@ impl Client {
                     Err(Error::EndsConnection { path, cause }) if doubt.is_some() => {
                         return Err(Error::OutcomeUnknown { path, cause });
                     }
+                    Err(full @ Error::SessionFull { .. }) => {
+                        self.extensions().find(|extension| extension.make_room()).ok_or(full)?.await;
+                        continue;
+                    }
                     Err(verdict) => return Err(verdict),
                 },
             };

@@ -120,8 +120,10 @@ impl Client {
         let connection = &self.owner.connection;
         // The second session closes with the first, whether or not this future lives to see it.
         connection.closing.raise();
-        let others_released =
-            poll_fn(|cx| Poll::Ready(self.owner.extensions.all_but_callers_released(cx.waker()))).await;
+        let others_released = poll_fn(|cx| {
+            Poll::Ready(self.extensions().find(|extension| extension.all_but_callers_released(cx.waker())))
+        })
+        .await;
         if let Some(observer) = self.owner.observer.get() {
             observer.connection.close().await;
         }
@@ -159,6 +161,10 @@ impl Client {
 
     pub(crate) fn with_patience(&self, patience: Patience) -> Self {
         Self { owner: self.owner.clone(), root: self.root.clone(), patience }
+    }
+
+    pub(crate) fn extensions(&self) -> &Extensions {
+        &self.owner.extensions
     }
 
     pub(crate) fn connection(&self) -> &Connection {

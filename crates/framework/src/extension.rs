@@ -13,6 +13,12 @@ pub trait Extension: Any + Send + Sync {
     fn all_but_callers_released(&self, _caller: &Waker) -> Option<BoxFuture<'static, ()>> {
         None
     }
+
+    /// Is called when the session has no room for another ephemeral node. If this extension has nodes that it
+    /// can do without, it gives them up, and gives a future for their deletion.
+    fn make_room(&self) -> Option<BoxFuture<'static, ()>> {
+        None
+    }
 }
 
 #[derive(Default)]
@@ -34,8 +40,9 @@ impl Extensions {
         })
     }
 
-    pub(crate) fn all_but_callers_released(&self, caller: &Waker) -> Option<BoxFuture<'static, ()>> {
+    /// The first answer that any extension has to `ask`.
+    pub(crate) fn find<T>(&self, ask: impl Fn(&dyn Extension) -> Option<T>) -> Option<T> {
         let all = self.0.read().unwrap().clone();
-        all.iter().find_map(|extension| extension.all_but_callers_released(caller))
+        all.iter().find_map(|extension| ask(&**extension))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
 use crate::nodes::existing;
-use crate::queue::{Contender, NodeKind, REVOKE, holders};
+use crate::queue::{Contender, NodeKind, REVOKE, holders, is_kept};
 use crate::{Client, Result, Stat, path};
 
 /// One node in a lock's queue, whichever library made it.
@@ -43,6 +43,12 @@ impl Participant {
     /// Whether it has been asked to let go.
     pub fn is_revoked(&self) -> bool {
         self.id.as_bytes() == REVOKE
+    }
+
+    /// Whether its owner uses `keep_for`. If so, it may hold the node with nobody inside, and gives it up
+    /// as soon as anyone else queues.
+    pub fn may_be_idle(&self) -> bool {
+        is_kept(path::split(&self.node).1)
     }
 
     fn process(&self) -> Option<(u32, &str)> {

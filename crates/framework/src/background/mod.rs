@@ -13,8 +13,8 @@ mod signal;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-pub use self::exit::{Cleanup, EXITING, spawn_cleanup};
 pub(crate) use self::exit::is_forked;
+pub use self::exit::{Cleanup, EXITING, spawn_cleanup};
 pub use self::gathering::Gathering;
 pub use self::panic::catch_panic;
 pub use self::signal::Signal;

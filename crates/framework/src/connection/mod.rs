@@ -26,6 +26,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Notify, mpsc, watch};
 
+pub use self::batch::BatchHold;
 use self::flow::Suspects;
 pub(crate) use self::flow::{Lane, Load, Route, first_blind_reads};
 pub use self::lease::Lease;

@@ -69,12 +69,30 @@ impl Directory {
     /// # Cancel safety
     /// A node that may have been created is found and deleted in the background.
     pub async fn add(&self, session: &Session, name: &str, data: &[u8]) -> Result<Ephemeral> {
+        self.add_node(session, name, data, false).await
+    }
+
+    /// As [`add`](Self::add), in a request that other creates can share. It costs the server more.
+    pub async fn add_in_batch(&self, session: &Session, name: &str, data: &[u8]) -> Result<Ephemeral> {
+        self.add_node(session, name, data, true).await
+    }
+
+    async fn add_node(
+        &self,
+        session: &Session,
+        name: &str,
+        data: &[u8],
+        mut in_batch: bool,
+    ) -> Result<Ephemeral> {
         let guess = self.client.extension::<DirectoriesExist>();
         let is_first_use = !self.used.swap(true, Relaxed);
         let protected = Protected::new(session, self.path.child(name), CreateMode::EphemeralSequential);
         let mut missing = self.levels().take(usize::from(is_first_use && !guess.0.load(Relaxed))).count();
         loop {
             let result = match missing {
+                0 if in_batch => {
+                    protected.create_with(|link, name| self.create_stamped(link, name, data)).await
+                }
                 0 => protected.create(data).await,
                 _ => protected.create_with(|link, name| self.make(link, missing, name, data)).await,
             };
@@ -87,7 +105,9 @@ impl Directory {
                         *self.made.lock().unwrap() =
                             Some(Made { path: self.path.clone(), levels: missing, zxid: created.1 });
                     }
-                    return Ok(Ephemeral::new(session, created));
+                    let mut node = Ephemeral::new(session, created);
+                    node.extra_numbers = (in_batch && missing == 0).into();
+                    return Ok(node);
                 }
                 Err(Error::NoNode { .. }) if missing < self.height() => {
                     missing = self.count_missing(session, missing + 1).await?;
@@ -98,6 +118,9 @@ impl Directory {
                 Err(Error::NoAuth { .. } | Error::TooLarge { .. }) if missing > 0 => {
                     session.make_path(&self.path, CreateMode::Container).await?;
                     missing = 0;
+                }
+                Err(Error::NoAuth { .. } | Error::TooLarge { .. } | Error::Refused { .. }) if in_batch => {
+                    in_batch = false
                 }
                 Err(error) => return Err(error),
             }
@@ -135,8 +158,28 @@ impl Directory {
             self.client.connection().settings.check_size(&name, size)?;
         }
         ops.reverse();
+        self.commit(&link, ops).await
+    }
+
+    /// Creates the node in a transaction. To learn its zxid, that also writes to a scratch node, which nobody
+    /// ever sees and which uses up the directory's next number.
+    async fn create_stamped(&self, link: Arc<Link>, name: NodePath, data: &[u8]) -> Result<(NodePath, i64)> {
+        let scratch = self.path.child(&format!("{}scratch", name.name()));
+        let node = Op { path: name, action: Action::Create(data.into(), CreateMode::EphemeralSequential) };
+        let stamp = [
+            Action::Create(Vec::new(), CreateMode::Persistent),
+            Action::Set(Vec::new(), None),
+            Action::Delete(None),
+        ];
+        let stamp = stamp.map(|action| Op { path: scratch.clone(), action });
+        self.commit(&link, [node].into_iter().chain(stamp).collect()).await
+    }
+
+    /// Gives the numbered node that `ops` create, and the zxid that their write returns.
+    async fn commit(&self, link: &Link, ops: Vec<Op>) -> Result<(NodePath, i64)> {
         match link.commit_in_batch(ops).await?.as_slice() {
-            [.., Outcome::Set(stat), Outcome::Created(node)] => {
+            [.., Outcome::Set(stat), Outcome::Created(node)]
+            | [Outcome::Created(node), _, Outcome::Set(stat), Outcome::Deleted] => {
                 Ok((self.path.child(crate::path::split(node).1), stat.mzxid))
             }
             _ => {

@@ -14,6 +14,7 @@ use crate::{CreateMode, Error, Result};
 pub struct Ephemeral {
     node: DeleteOnDrop<Node>,
     zxid: i64,
+    pub(super) extra_numbers: u32,
 }
 
 #[derive(Clone, Debug)]
@@ -24,7 +25,7 @@ struct Node {
 
 impl Ephemeral {
     pub(super) fn new(session: &Session, (path, zxid): (NodePath, i64)) -> Self {
-        Self { node: DeleteOnDrop::new(Node { session: session.clone(), path }), zxid }
+        Self { node: DeleteOnDrop::new(Node { session: session.clone(), path }), zxid, extra_numbers: 0 }
     }
 
     pub(crate) fn node(&self) -> &NodePath {
@@ -49,6 +50,11 @@ impl Ephemeral {
     /// The transaction that created the node, or that created the node which this one is a sibling of.
     pub fn zxid(&self) -> i64 {
         self.zxid
+    }
+
+    /// How many of its directory's numbers after its own were used up in creating it.
+    pub fn extra_numbers(&self) -> u32 {
+        self.extra_numbers
     }
 
     /// Creates `_c_<uuid>-<name>` beside this node, with no number added. `None` if this node is gone.

@@ -16,7 +16,7 @@ pub use self::fence::Fence;
 use crate::attempt::Patience;
 use crate::connection::Vitals;
 use crate::connection::ledger::Stray;
-pub use crate::connection::{Lease, LeaseKeeper};
+pub use crate::connection::{BatchHold, Lease, LeaseKeeper};
 pub use crate::extension::Extension;
 pub use crate::node::{DeleteOnDrop, Leftover};
 use crate::{Client, Result};

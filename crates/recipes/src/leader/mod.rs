@@ -24,6 +24,6 @@ fn candidate(client: &Client, path: &str, mode: Mode, id: &str) -> Result<Handle
         return Err(Error::TooLarge { path: path.into(), size: id.len(), limit: MAX_ID_BYTES });
     }
     Ok(Handle::new(client, path, mode)?.with(|spec| {
-        (spec.slice, spec.data, spec.is_leadership) = (Duration::ZERO, id.as_bytes().into(), true);
+        (spec.reuse.slice, spec.data, spec.is_leadership) = (Duration::ZERO, id.as_bytes().into(), true);
     }))
 }

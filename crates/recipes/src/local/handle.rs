@@ -8,12 +8,12 @@ use super::caller;
 use super::grant::Grant;
 use super::lock::{Inner, LocalLock, Spec};
 use super::registry::Registry;
-use super::state::{Caller, Owner};
+use super::state::{Caller, Owner, Reuse};
 use super::wait::{Call, Limit};
 use crate::queue::Mode;
 use crate::{Client, Error, Result, participant, path};
 
-const DEFAULT_SLICE: Duration = Duration::from_millis(10);
+const DEFAULT_REUSE: Reuse = Reuse { slice: Duration::from_millis(10), keep: Duration::ZERO };
 
 /// One lock, as asked for in a certain way. Dropping it ends the `acquire`s that were made through it.
 pub struct Handle {
@@ -30,7 +30,7 @@ impl Handle {
             client,
             path: path.into(),
             mode,
-            slice: DEFAULT_SLICE,
+            reuse: DEFAULT_REUSE,
             data,
             is_leadership: false,
             spans_namespaces: false,
@@ -107,11 +107,17 @@ impl Handle {
         node.is_some_and(|node| node.claim.get().is_some_and(|claim| claim.is_valid()))
     }
 
+    /// Whether a try is likely to succeed: nobody here has or wants the lock, and it was free last time.
+    pub(crate) fn looks_free(&self) -> bool {
+        // A semaphore's try can stand at the turnstile for a while.
+        !matches!(self.spec.mode, Mode::Permits { .. })
+            && !self.lock.queues.had_to_wait()
+            && !self.lock.with(|inner| inner.state.is_in_use_against(self.spec.mode))
+    }
+
     /// Waits for the nodes that are on their way out, unless the server is out of reach.
     pub(crate) async fn deletions_finished(&self) -> Result<()> {
-        let leaving: Vec<_> =
-            self.lock.with(|inner| inner.nodes.keys().filter_map(|&id| inner.leaving(id)).collect());
-        for node in leaving {
+        for node in self.lock.with(|inner| inner.all_leaving()) {
             tokio::select! {
                 biased;
                 () = node.gone.raised() => {}

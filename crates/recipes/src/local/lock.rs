@@ -6,7 +6,6 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,7 +14,7 @@ use zookeeper_framework::background::{self, Cleanup, Instant};
 use super::grant::Grant;
 use super::node::{self, Node};
 use super::registry::{Address, Registry};
-use super::state::{Action, GrantId, LockState, NodeId, RequestId};
+use super::state::{Action, GrantId, LockState, NodeId, RequestId, Reuse};
 use crate::queue::{Mode, Queues};
 use crate::{Client, Error, observe};
 
@@ -25,8 +24,7 @@ pub(crate) struct Spec {
     pub(crate) client: Client,
     pub(crate) path: String,
     pub(crate) mode: Mode,
-    /// For how long after its grant a node may pass between tasks. Zero gives each request its own node.
-    pub(crate) slice: Duration,
+    pub(crate) reuse: Reuse,
     pub(crate) data: Arc<[u8]>,
     /// A leader's term has no end to wait for, so a closing client ends it at once.
     pub(crate) is_leadership: bool,
@@ -56,6 +54,7 @@ pub(super) struct Waiter {
     pub(super) waker: Option<Waker>,
     pub(super) spec: Arc<Spec>,
     pub(super) is_try: bool,
+    pub(super) is_one_of_many: bool,
     /// Why its node was never granted.
     pub(super) failure: Option<Box<Error>>,
 }
@@ -65,6 +64,7 @@ enum Effect {
     Start(Arc<Node>),
     Stop(Arc<Node>),
     StartTimer,
+    StartIdleTimer(Arc<Node>),
     WarnOfSelfWait(Arc<Spec>),
 }
 
@@ -106,6 +106,7 @@ impl LocalLock {
             // The task ends with its node, which goes when nobody holds it or waits for it.
             Effect::Start(node) => background::spawn(node::run(self.clone(), node)).detach(),
             Effect::Stop(node) => node.unwanted.raise(),
+            Effect::StartIdleTimer(node) => node.fell_idle.notify_one(),
             Effect::StartTimer => self.registry.tick_later(self),
             // A subscriber that panics must not keep the timer from starting again.
             Effect::WarnOfSelfWait(spec) => {
@@ -121,9 +122,8 @@ impl Inner {
         let effect = |action| match action {
             Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
             Action::CreateNode { node: id, request, beside } => {
-                let Waiter { spec, is_try, .. } = &waiters[&request];
                 let beside = beside.and_then(|writer| nodes.get(&writer)?.0.claim.get().cloned());
-                let node = Arc::new(Node::new(id, spec.clone(), *is_try, beside));
+                let node = Arc::new(Node::new(id, &waiters[&request], beside));
                 nodes.insert(id, (node.clone(), None));
                 Some(Effect::Start(node))
             }
@@ -132,6 +132,7 @@ impl Inner {
                 *cleanup = Some(Cleanup::begin());
                 Some(Effect::Stop(node.clone()))
             }
+            Action::StartIdleTimer(id) => Some(Effect::StartIdleTimer(nodes.get(&id)?.0.clone())),
             Action::StartTimer => Some(Effect::StartTimer),
             Action::WarnOfSelfWait(request) => Some(Effect::WarnOfSelfWait(waiters[&request].spec.clone())),
         };
@@ -141,6 +142,10 @@ impl Inner {
     /// The node `id`, if it is being deleted.
     pub(super) fn leaving(&self, id: NodeId) -> Option<Arc<Node>> {
         self.nodes.get(&id).filter(|(_, cleanup)| cleanup.is_some()).map(|(node, _)| node.clone())
+    }
+
+    pub(super) fn all_leaving(&self) -> Vec<Arc<Node>> {
+        self.nodes.keys().filter_map(|&id| self.leaving(id)).collect()
     }
 
     /// Gives back the memory of a lock that nobody uses.

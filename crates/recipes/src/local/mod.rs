@@ -7,6 +7,7 @@ mod acquisition;
 mod caller;
 mod grant;
 mod handle;
+mod keep;
 mod lock;
 mod node;
 mod registry;

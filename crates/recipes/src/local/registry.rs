@@ -1,6 +1,7 @@
 //! The locks of one client, by path.
 
-use std::sync::{Arc, Weak};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex, Weak};
 use std::task::Waker;
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use zookeeper_framework::session::Extension;
 
 use super::caller;
 use super::lock::{LocalLock, Spec};
+use super::node::Node;
 use crate::Result;
 use crate::queue::{Mode, Queues};
 
@@ -31,6 +33,8 @@ pub(super) type Address = (String, bool);
 #[derive(Default)]
 pub(super) struct Registry {
     locks: DashMap<Address, Weak<LocalLock>>,
+    /// Those with a node that may be kept.
+    keeping: Mutex<BTreeMap<u64, Weak<LocalLock>>>,
     ticking: Gathering<Weak<LocalLock>>,
     idle: Gathering<Arc<LocalLock>>,
 }
@@ -65,6 +69,13 @@ impl Registry {
         });
     }
 
+    /// Has the lock asked for its idle node when the session runs out of room, until the result is dropped.
+    pub(super) fn list_as_keeping(&self, lock: &Arc<LocalLock>) -> Listing<'_> {
+        let id = caller::next_stamp();
+        self.keeping.lock().unwrap().insert(id, Arc::downgrade(lock));
+        Listing(self, id)
+    }
+
     /// Keeps a lock that has no node left for a moment.
     pub(super) fn linger(&self, lock: &Arc<LocalLock>) {
         self.idle.add(lock.clone(), LINGER_TOGETHER, async |locks| {
@@ -74,7 +85,24 @@ impl Registry {
     }
 }
 
+pub(super) struct Listing<'a>(&'a Registry, u64);
+
+impl Drop for Listing<'_> {
+    fn drop(&mut self) {
+        self.0.keeping.lock().unwrap().remove(&self.1);
+    }
+}
+
 impl Extension for Registry {
+    fn make_room(&self) -> Option<BoxFuture<'static, ()>> {
+        let locks: Vec<_> = self.keeping.lock().unwrap().values().cloned().collect();
+        let let_go = |lock: Arc<LocalLock>| {
+            lock.with_outcome(|inner| inner.state.let_go_of_idle_node(), |inner, ()| inner.all_leaving())
+        };
+        let leaving: Vec<_> = locks.iter().filter_map(Weak::upgrade).flat_map(let_go).collect();
+        (!leaving.is_empty()).then(|| Box::pin(all_gone(leaving)) as _)
+    }
+
     fn all_but_callers_released(&self, caller: &Waker) -> Option<BoxFuture<'static, ()>> {
         let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
         let (mut holds_any, mut other_grants, mut other_nodes) = (false, Vec::new(), Vec::new());
@@ -95,10 +123,14 @@ impl Extension for Registry {
             for grant in other_grants {
                 grant.released.raised().await;
             }
-            for node in other_nodes {
-                node.gone.raised().await;
-            }
+            all_gone(other_nodes).await;
         };
         holds_any.then(|| Box::pin(others_released) as _)
+    }
+}
+
+async fn all_gone(nodes: Vec<Arc<Node>>) {
+    for node in nodes {
+        node.gone.raised().await;
     }
 }

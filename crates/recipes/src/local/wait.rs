@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tracing::Instrument;
-use zookeeper_framework::background::{Instant, timeout};
+use zookeeper_framework::background::Instant;
 
 use super::acquisition::Held;
 use super::caller::{self, last_stamp, next_stamp};
@@ -16,7 +16,7 @@ use super::grant::Grant;
 use super::handle::Handle;
 use super::lock::{Inner, Waiter};
 use super::state::{Answer, Ask, Caller, Entered, HoldId, Owner, Refusal, RequestId};
-use crate::queue::Mode;
+use crate::nodes::within;
 use crate::{Error, Result, observe};
 
 /// How long a call waits for a holder.
@@ -48,12 +48,36 @@ pub(crate) struct Call {
     began: u64,
     /// The write guard that is being downgraded.
     pub(super) from: Option<HoldId>,
+    /// Whether it is for one of several locks that are asked for at once, and should share a request.
+    pub(super) is_one_of_many: bool,
 }
 
 impl Call {
     #[inline]
     pub(crate) fn new(owner: Owner, limit: Limit) -> Self {
-        Self { owner, limit, began: last_stamp(), from: None }
+        Self { owner, limit, began: last_stamp(), from: None, is_one_of_many: false }
+    }
+
+    pub(crate) fn among_many(self) -> Self {
+        Self { is_one_of_many: true, ..self }
+    }
+
+    pub(crate) fn as_try(self) -> Self {
+        Self { limit: Limit::Try, ..self }
+    }
+
+    /// Fails with `Timeout` for `path` if the call's time is up before `wait` ends.
+    pub(crate) fn within_limit<T>(
+        &self,
+        path: &str,
+        wait: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        match self.limit {
+            Limit::Until(deadline) => {
+                Box::pin(within(path, deadline.saturating_duration_since(Instant::now()), wait)).left_future()
+            }
+            _ => wait.right_future(),
+        }
     }
 
     pub(crate) fn is_try(&self) -> bool {
@@ -84,12 +108,7 @@ impl Handle {
     ///
     /// Neither this nor `wait_endlessly` is an `async fn`, whose arguments every waiting task would hold twice.
     pub(super) fn wait<'a>(&'a self, call: &'a Call) -> impl Future<Output = Result<Held>> {
-        let wait = async move {
-            let wait = pin!(self.wait_endlessly(call));
-            let Limit::Until(deadline) = call.limit else { return wait.await };
-            let in_time = Box::pin(timeout(deadline.saturating_duration_since(Instant::now()), wait)).await;
-            in_time.unwrap_or_else(|| Err(Error::Timeout { path: self.spec.path.clone() }))
-        };
+        let wait = async move { call.within_limit(&self.spec.path, pin!(self.wait_endlessly(call))).await };
         wait.instrument(tracing::debug_span!("wait", path = self.spec.path))
     }
 
@@ -118,8 +137,8 @@ impl Handle {
     fn ask(&self, call: &Call, caller: &Caller<'_>) -> Ask {
         let own =
             self.acquired.last().filter(|held| held.task == caller.task && call.owner != Owner::OwnedGuard);
-        let (mode, slice, through) = (self.spec.mode, self.spec.slice, call.from.or(own.map(Held::id)));
-        Ask { mode, slice, through, owner: call.owner, is_try: call.is_try(), began: call.began }
+        let (mode, reuse, through) = (self.spec.mode, self.spec.reuse, call.from.or(own.map(Held::id)));
+        Ask { mode, reuse, through, owner: call.owner, is_try: call.is_try(), began: call.began }
     }
 
     /// Only the clock knows of a loss at once. A hold on a lost node is given back, and the state is told.
@@ -166,8 +185,8 @@ impl Request<'_> {
         if spec.client.is_closing() {
             inner.state.close();
         }
-        if ask.mode == Mode::Read {
-            keep_readers_off_revoked_node(inner);
+        if self.id.is_none() {
+            stop_reuse_if_revoked(inner);
         }
         let answer = match self.id.take() {
             Some(id) => inner.state.poll(id, ask, caller, next_stamp()),
@@ -177,8 +196,13 @@ impl Request<'_> {
             Answer::Entered(entered) => Ok(Some((entered, grant_of(inner, entered)))),
             Answer::Wait { request, is_nested } => {
                 (self.id, self.is_nested) = (Some(request), is_nested);
-                let waiter =
-                    Waiter { waker: waker.take(), spec: spec.clone(), is_try: ask.is_try, failure: None };
+                let waiter = Waiter {
+                    waker: waker.take(),
+                    spec: spec.clone(),
+                    is_try: ask.is_try,
+                    is_one_of_many: self.call.is_one_of_many,
+                    failure: None,
+                };
                 inner.waiters.insert(request, waiter);
                 Ok(None)
             }
@@ -218,7 +242,8 @@ impl Drop for Request<'_> {
     }
 }
 
-fn keep_readers_off_revoked_node(inner: &mut Inner) {
+/// A reader can join a node that is in use, and anyone a kept one, so a release is not the only time to look.
+fn stop_reuse_if_revoked(inner: &mut Inner) {
     if let Some(node) = inner.state.latest_node()
         && inner.nodes[&node].0.claim.get().is_some_and(|claim| !claim.may_be_passed_on())
     {

@@ -60,9 +60,17 @@ impl Default for Guard {
     }
 }
 
+impl FromIterator<Acquisition> for Guard {
+    fn from_iter<I: IntoIterator<Item = Acquisition>>(acquisitions: I) -> Self {
+        let mut guard = Self::default();
+        acquisitions.into_iter().for_each(|acquisition| guard.add(acquisition));
+        guard
+    }
+}
+
 impl Guard {
     #[inline]
-    pub(super) fn add(&mut self, acquisition: Acquisition) {
+    fn add(&mut self, acquisition: Acquisition) {
         self.hold.add(acquisition.grant().clone(), acquisition.spec.clone());
         self.acquisitions.push(acquisition);
     }
@@ -74,16 +82,13 @@ impl Guard {
         guard
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.acquisitions.len()
-    }
-
     pub(crate) fn hold(&self) -> &Hold {
         &self.hold
     }
 
     /// Ends every hold now, so that their deletions can share a request. The future waits for those.
-    pub(super) fn release(&mut self) -> impl Future<Output = Result<()>> + use<> {
+    pub(crate) fn unlock(&mut self) -> impl Future<Output = Result<()>> + use<> {
+        let _together = self.acquisitions.get(1).map(|second| second.spec.client.hold_batches());
         let mut deletions = Vec::new();
         let mut result = Ok(());
         while let Some(acquisition) = self.acquisitions.pop() {
@@ -99,6 +104,7 @@ impl Guard {
     }
 
     async fn downgrade(&mut self, owner: Owner) -> Result<()> {
+        self.hold.check()?;
         let reading = match self.acquisitions.as_slice() {
             [writing] if writing.spec.mode == Mode::Write => Box::pin(writing.also_read(owner)).await?,
             _ => {
@@ -106,7 +112,7 @@ impl Guard {
                 return Err(Error::InvalidSetting { setting: "downgrade", reason });
             }
         };
-        match std::mem::replace(self, Self::of(reading)).release().await {
+        match std::mem::replace(self, Self::of(reading)).unlock().await {
             lost @ Err(Error::LockLost { .. }) => lost,
             // The read lock is held, whether or not the write node's deletion has been confirmed yet.
             _ => Ok(()),
@@ -125,7 +131,7 @@ macro_rules! guard_methods {
             /// Releases the lock. Its errors and cancel safety are those of
             /// [`InterProcessMutex::release`](crate::InterProcessMutex::release).
             pub async fn unlock(mut self) -> Result<()> {
-                self.0.release().await
+                self.0.unlock().await
             }
 
             /// Turns a write guard into a read guard, and lets no other writer in between.

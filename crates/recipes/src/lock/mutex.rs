@@ -64,7 +64,7 @@ impl InterProcessMutex {
     /// queue. The default is 10 ms. It never cuts a hold short.
     #[must_use]
     pub fn time_slice(self, slice: Duration) -> Self {
-        Self(self.0.with(|spec| spec.slice = slice))
+        Self(self.0.with(|spec| spec.reuse.slice = slice))
     }
 
     /// Gives every acquisition a node of its own as soon as it asks, as Curator does, so that all tasks of
@@ -72,6 +72,27 @@ impl InterProcessMutex {
     #[must_use]
     pub fn strict(self) -> Self {
         self.time_slice(Duration::ZERO)
+    }
+
+    /// Keeps the lock's node for up to `duration` after a release, so that taking the lock again needs no
+    /// request. The node is given up as soon as anyone else queues, at a cost to them of one round trip.
+    ///
+    /// It suits locks per entity behind sticky routing, and read locks that seldom meet a writer. It is off by
+    /// default for two reasons: a rival's `try` can find the lock busy though nobody is inside, and if this
+    /// process crashes while it keeps the node, others wait for the session timeout.
+    ///
+    /// ```no_run
+    /// # use std::time::Duration;
+    /// # use zookeeper_recipes::{Client, InterProcessMutex, Result};
+    /// # async fn example(client: Client) -> Result<()> {
+    /// let cart = InterProcessMutex::new(&client, "/locks/carts/ann")?.keep_for(Duration::from_secs(5));
+    /// cart.with_lock(async |_| println!("one round trip")).await?;
+    /// cart.with_lock(async |_| println!("no request")).await?;
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn keep_for(self, duration: Duration) -> Self {
+        Self(self.0.with(|spec| spec.reuse.keep = duration))
     }
 
     /// The lock's path, without the namespace.

@@ -54,6 +54,12 @@ impl InterProcessReadWriteLock {
         self.time_slice(Duration::ZERO)
     }
 
+    /// As [`InterProcessMutex::keep_for`], for both sides. A read node is kept beside other readers.
+    #[must_use]
+    pub fn keep_for(self, duration: Duration) -> Self {
+        Self { read: self.read.keep_for(duration), write: self.write.keep_for(duration) }
+    }
+
     /// The side that many may hold together.
     pub fn read_lock(&self) -> &InterProcessMutex {
         &self.read

@@ -47,7 +47,7 @@ impl InterProcessSemaphore {
     /// As [`InterProcessMutex::time_slice`](crate::InterProcessMutex::time_slice).
     #[must_use]
     pub fn time_slice(self, slice: Duration) -> Self {
-        Self { one: self.one.with(|spec| spec.slice = slice), ..self }
+        Self { one: self.one.with(|spec| spec.reuse.slice = slice), ..self }
     }
 
     /// As [`InterProcessMutex::strict`](crate::InterProcessMutex::strict).

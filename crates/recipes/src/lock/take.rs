@@ -38,7 +38,7 @@ async fn run_and_unlock<F: Future>(
         let body = pin!(async { body(guard.hold().clone()).await });
         Body::run(id, pin!(guard.hold().supervise(body))).await
     };
-    after_work(guard.release().await).and(value)
+    after_work(guard.unlock().await).and(value)
 }
 
 pub(super) async fn with_blocking_body<T: Send + 'static>(
@@ -50,7 +50,7 @@ pub(super) async fn with_blocking_body<T: Send + 'static>(
     // The guard goes with the code and ends with it, whether or not anyone still awaits the result.
     let work = tokio::task::spawn_blocking(move || {
         guard.hold().check()?;
-        Ok((Body::run_blocking(id, || body(guard.hold().clone())), guard.release()))
+        Ok((Body::run_blocking(id, || body(guard.hold().clone())), guard.unlock()))
     });
     let (value, released) = match work.await.map_err(tokio::task::JoinError::try_into_panic) {
         Ok(finished) => finished?,

@@ -6,8 +6,10 @@ use futures_util::future::select_all;
 use zookeeper_framework::background::Signal;
 use zookeeper_framework::session::{Ephemeral, Lease};
 
+use super::name::Contender;
+use super::rule::excludes;
 use super::ticket::Ticket;
-use crate::LossCause;
+use crate::{LossCause, path};
 
 pub(crate) struct Claim {
     /// One node, or one for each permit of a semaphore.
@@ -62,6 +64,19 @@ impl Claim {
     pub(crate) fn lose(&self, cause: LossCause) {
         let _ = self.cause.set(self.lease.cause().unwrap_or(cause));
         self.lost.raise();
+    }
+
+    /// Resolves once the queue has a node that ours keeps out, or can no longer be watched.
+    pub(crate) async fn rival_queued(&self) {
+        let node = &self.nodes[0];
+        let Some(own) = Contender::parse(node.name().into()) else { return };
+        while let Ok((names, changed)) = node.session().children_and_watch(path::split(node.path()).0).await {
+            let mut others = names.into_iter().filter(|name| *name != own.name).filter_map(Contender::parse);
+            if others.any(|other| excludes(own.kind, other.kind)) {
+                return;
+            }
+            changed.await;
+        }
     }
 
     /// Passes on revocations, and resolves once the claim is lost.

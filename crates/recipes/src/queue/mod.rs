@@ -11,8 +11,8 @@ mod rule;
 mod ticket;
 mod wait;
 
-pub(crate) use self::bid::{Bid, Mode, Queues};
+pub(crate) use self::bid::{Bid, Mode, Queues, Wish};
 pub(crate) use self::claim::Claim;
 pub use self::name::NodeKind;
-pub(crate) use self::name::{Contender, REVOKE};
+pub(crate) use self::name::{Contender, REVOKE, is_kept};
 pub(crate) use self::rule::holders;

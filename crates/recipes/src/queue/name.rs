@@ -37,6 +37,18 @@ impl NodeKind {
     pub(super) fn marker(self) -> &'static str {
         MARKERS[self as usize].0
     }
+
+    /// For a node that may be kept with nobody inside. Other libraries look only at the marker that ends it.
+    pub(super) fn kept_marker(self) -> String {
+        [KEPT, self.marker()].concat()
+    }
+}
+
+const KEPT: &str = "kept-";
+
+/// Whether a node's name says that its owner uses `keep_for`.
+pub(crate) fn is_kept(name: &str) -> bool {
+    name.contains(KEPT)
 }
 
 /// A child whose name says that it is in the queue. Only its stat can confirm that: a child that is

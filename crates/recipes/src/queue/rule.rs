@@ -73,7 +73,7 @@ pub(crate) fn holders<'a>(queue: impl Iterator<Item = &'a Contender>) -> usize {
     queue.take_while(|other| other.place() == first.place() || !excludes(first.kind, other.kind)).count()
 }
 
-fn excludes(a: NodeKind, b: NodeKind) -> bool {
+pub(super) fn excludes(a: NodeKind, b: NodeKind) -> bool {
     a != b || !matches!(a, NodeKind::Read | NodeKind::Lease)
 }
 

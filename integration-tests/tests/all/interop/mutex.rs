@@ -166,3 +166,42 @@ async fn a_multi_lock_in_any_order_is_shared_with_curators_sorted_one() {
     let theirs = ("multi", "/multi/a,/multi/b");
     Contest { world: &world, ours, theirs, queue: "/multi/a" }.run(&mut [curator]).await;
 }
+
+#[tokio::test]
+async fn a_kept_mutex_is_given_up_to_each_of_the_others() {
+    let (world, java) = Guest::curator().await;
+    let guests = [java, Guest::of(Language::Go, &world).await, Guest::of(Language::Python, &world).await];
+    let ours =
+        InterProcessMutex::new(&world.witness, "/mutex/kept").unwrap().keep_for(Duration::from_secs(3600));
+    for mut guest in guests {
+        // While we are inside, its name must keep the guest out.
+        let guard = soon(ours.lock_owned()).await.unwrap();
+        guest.begin("mutex acquire /mutex/kept").await;
+        world.await_nodes("/mutex/kept", 2).await;
+        guest.stays_out().await;
+        drop(guard);
+        guest.finish().await;
+        guest.ask("mutex release /mutex/kept").await;
+
+        ours.with_lock(async |_| ()).await.unwrap();
+        guest.ask("mutex acquire /mutex/kept").await;
+        assert!(ours.try_lock().await.is_busy());
+        guest.ask("mutex release /mutex/kept").await;
+    }
+}
+
+/// Each new client tries both locks at once, while Curator goes in order.
+#[tokio::test]
+async fn a_multi_lock_that_tries_all_at_once_does_not_deadlock_with_curators() {
+    let (world, mut curator) = Guest::curator().await;
+    let counter = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    std::fs::write(&counter, "0").unwrap();
+    curator.begin(&format!("multi update /at-once/a,/at-once/b 100 {}", counter.display())).await;
+    for _ in 0..30 {
+        let ours =
+            InterProcessMultiLock::from_paths(&world.client().await, ["/at-once/b", "/at-once/a"]).unwrap();
+        soon(ours.with_lock(|_| increment(&counter))).await.unwrap();
+    }
+    curator.finish().await;
+    assert_eq!(read(&counter), 130);
+}

@@ -3,7 +3,9 @@
 mod batches;
 mod directories;
 mod hand_over;
+mod kept;
 mod local;
+mod multi_lock;
 mod readers;
 mod repeats;
 

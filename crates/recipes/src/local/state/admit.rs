@@ -5,8 +5,9 @@ use super::reentry::{self, Reentry};
 use super::requests::{Line, Request, SelfWait, Status};
 use super::{
     Action, Answer, Ask, Caller, Change, Entered, GrantId, HoldId, LockState, NodeId, Owner, Refusal,
-    RequestId,
+    RequestId, Reuse,
 };
+use crate::queue::Mode;
 
 impl LockState {
     /// Lets a call re-enter, if that needs no wait. Otherwise it changes nothing.
@@ -51,9 +52,10 @@ impl LockState {
     }
 
     fn admit(&mut self, id: RequestId, lapses: u8, ask: &Ask, caller: &Caller<'_>) -> Answer {
-        let (Ask { mode, slice, .. }, task) = (*ask, caller.task);
+        let (Ask { mode, reuse, .. }, task) = (*ask, caller.task);
         let mut request =
-            Request { mode, slice, task, inside: None, node: None, status: Status::Waiting(None), lapses };
+            Request { mode, reuse, task, inside: None, node: None, status: Status::Waiting(None), lapses };
+        let mut has_kept_node = false;
         let behind = match reentry::decide(&self.holds, &self.nodes, ask, caller) {
             Reentry::Refuse(refusal) => return Answer::Refused(refusal),
             Reentry::Nest { hold, grant, writer } => {
@@ -80,12 +82,17 @@ impl LockState {
                 if let Some(node) = reentry::abandoned_node(&self.holds, ask, caller) {
                     self.let_go(node);
                 }
-                let wants_own_node = if ask.is_try { !self.is_taken(ask) } else { slice.is_zero() };
-                request.node = wants_own_node.then(|| self.add_own_node(id, ask));
+                let shares = ask.reuse != Reuse::default();
+                has_kept_node = shares && self.is_kept_for(ask);
+                if !has_kept_node {
+                    self.let_go_of_idle_node();
+                    let wants_own_node = if ask.is_try { !self.is_in_use_against(ask.mode) } else { !shares };
+                    request.node = wants_own_node.then(|| self.add_own_node(id, ask));
+                }
                 behind
             }
         };
-        if ask.is_try && request.node.is_none() {
+        if ask.is_try && request.node.is_none() && !has_kept_node {
             return Answer::Refused(Refusal::Busy);
         }
         // Of those who merely wait beside their own task, the first speaks for all.
@@ -182,15 +189,14 @@ impl LockState {
         self.requests.head(Line::Inside(hold)).is_none_or(|(head, _)| request.is_some_and(|id| id < head))
     }
 
-    /// Whether a try can be refused without asking the server.
-    fn is_taken(&self, ask: &Ask) -> bool {
-        let holding = self.nodes.latest().and_then(|node| self.nodes.mode(node));
-        let waiting = self.requests.head(Line::Queue).map(|(_, head)| head.mode);
-        holding.into_iter().chain(waiting).any(|mode| mode.excludes(ask.mode))
+    /// Whether the next `settle` would offer `ask` a node that is being kept.
+    fn is_kept_for(&self, ask: &Ask) -> bool {
+        self.nodes.latest().is_some_and(|node| self.nodes.is_kept_for(node, ask.mode))
+            && self.requests.head(Line::Queue).is_none()
     }
 
     fn add_own_node(&mut self, request: RequestId, ask: &Ask) -> NodeId {
-        let node = self.add_node(request, ask);
+        let node = self.add_node(request, ask.mode, ask.reuse);
         if ask.is_try {
             // It must not be refused by our own nodes on their way out.
             self.nodes.defer(node);
@@ -201,16 +207,17 @@ impl LockState {
     }
 
     fn add_read_node(&mut self, request: RequestId, writer: GrantId, ask: &Ask) -> NodeId {
-        let (node, write_node) = (self.add_node(request, ask), self.holds.grant(writer).node);
+        let (node, write_node) =
+            (self.add_node(request, ask.mode, Reuse::default()), self.holds.grant(writer).node);
         // The next writer must queue behind the read node.
         self.nodes.stop_passing(write_node);
         self.actions.push(Action::CreateNode { node, request, beside: Some(write_node) });
         node
     }
 
-    fn add_node(&mut self, request: RequestId, ask: &Ask) -> NodeId {
+    fn add_node(&mut self, request: RequestId, mode: Mode, reuse: Reuse) -> NodeId {
         let node = NodeId(self.ids.next());
-        self.nodes.add(node, ask.mode, ask.slice, Some(request));
+        self.nodes.add(node, mode, reuse, Some(request));
         node
     }
 }

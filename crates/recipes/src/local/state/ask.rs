@@ -88,13 +88,21 @@ pub(crate) enum Owner {
     OwnedGuard,
 }
 
+/// For how long a node that has been granted may serve further requests. With both at zero it serves one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Reuse {
+    /// From its grant, even though others may be waiting on the server.
+    pub(crate) slice: Duration,
+    /// From its last release, for as long as nobody else has queued.
+    pub(crate) keep: Duration,
+}
+
 /// One call's wish for one lock.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Ask {
     pub(crate) mode: Mode,
     pub(crate) owner: Owner,
-    /// For how long after its grant a node may pass between requests. Zero asks for a node of its own.
-    pub(crate) slice: Duration,
+    pub(crate) reuse: Reuse,
     /// Whether to refuse rather than wait for a holder.
     pub(crate) is_try: bool,
     /// When the call began, by a counter that all locks share. A call never nests in a later grant, so the

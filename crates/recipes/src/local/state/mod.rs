@@ -4,7 +4,8 @@
 //! [`settle`](LockState::settle) with the time, and then carries out the [`Action`]s. There are four things:
 //!
 //! - A *request* is a call that waits. When its turn comes it gets an offer, and takes that up when polled.
-//! - A *node* is this client's place in the server's queue. It serves one request, or those in the local queue.
+//! - A *node* is this client's place in the server's queue. It serves one request, or those in the local
+//!   queue, and with `keep_for` it waits a while for more.
 //! - A *grant* is one turn on a node, with one token.
 //! - A *hold* is one `with_lock`, `acquire` or guard. Nested holds share a grant, which ends with the last.
 //!
@@ -25,7 +26,7 @@ use smallvec::SmallVec;
 use zookeeper_framework::background::Instant;
 
 use self::ask::Ids;
-pub(crate) use self::ask::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, RequestId, Task};
+pub(crate) use self::ask::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, RequestId, Reuse, Task};
 use self::holds::Holds;
 use self::nodes::Nodes;
 use self::requests::{Line, Requests, Status};
@@ -71,6 +72,8 @@ pub(crate) enum Action {
     DeleteNode(NodeId),
     /// Call `tick` in a fraction of a second.
     StartTimer,
+    /// Call `check_idle_time` for this node until it says to stop.
+    StartIdleTimer(NodeId),
     /// Log that the request has long been waiting for another part of its own task.
     WarnOfSelfWait(RequestId),
 }
@@ -150,6 +153,7 @@ impl LockState {
 
     /// The server has granted a node.
     pub(crate) fn node_granted(&mut self, node: NodeId, now: Instant) {
+        self.changes.extend(self.nodes.latest().map(Change::Node));
         if self.nodes.grant(node, now) {
             if let Some(request) = self.request_served_by(node) {
                 self.offer(request, Some(node), now);
@@ -162,6 +166,7 @@ impl LockState {
     /// A node can no longer be trusted. It stays until its holders let go, or until `node_gone`.
     pub(crate) fn node_lost(&mut self, node: NodeId) {
         self.nodes.lose(node);
+        self.changes.push(Change::Node(node));
         let on_node = self.holds.exclusive().filter(|(_, grant)| grant.node == node);
         for hold in on_node.flat_map(|(_, grant)| grant.nesting.clone()).collect::<Vec<_>>() {
             self.dismiss_line(hold);
@@ -181,6 +186,21 @@ impl LockState {
     /// Keeps a node from serving any request but those that it has.
     pub(crate) fn stop_passing(&mut self, node: NodeId) {
         self.nodes.stop_passing(node);
+        self.changes.push(Change::Node(node));
+    }
+
+    /// Someone has queued behind a node that was being kept. From now on only its slice lets it pass.
+    pub(crate) fn rival_queued(&mut self, node: NodeId) {
+        self.nodes.note_rival(node);
+        self.changes.push(Change::Node(node));
+    }
+
+    /// Gives up the node that is being kept with no user, if there is one.
+    pub(crate) fn let_go_of_idle_node(&mut self) {
+        if let Some(node) = self.nodes.latest().filter(|&node| self.is_idle(node)) {
+            self.let_go(node);
+            self.changes.push(Change::Line(Line::Queue));
+        }
     }
 
     /// Notes that a grant's owner was given `LockLost` at `when`. Its later calls start afresh.
@@ -194,6 +214,7 @@ impl LockState {
             for id in self.requests.outermost() {
                 self.end_wait(id, Status::Refused(Refusal::Closed));
             }
+            self.let_go_of_idle_node();
         }
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use zookeeper_framework::background::Instant;
 
-use super::{NodeId, RequestId};
+use super::{NodeId, RequestId, Reuse};
 use crate::queue::Mode;
 use crate::token::MAX_GRANTS_PER_NODE;
 
@@ -25,8 +25,8 @@ pub(super) struct Nodes {
 
 struct Node {
     mode: Mode,
-    slice: Duration,
-    /// The one request that it is for. `None` if it serves the local queue.
+    reuse: Reuse,
+    /// The request that it is made for. `None` if that is whoever heads the local queue by its grant.
     request: Option<RequestId>,
     phase: Phase,
 }
@@ -47,6 +47,16 @@ struct Granted {
     offers_made: u64,
     may_pass: bool,
     is_lost: bool,
+    /// Whether the queue is being watched, and has shown no rival.
+    is_alone: bool,
+    idle_since: Option<Instant>,
+    is_idle_timer_running: bool,
+}
+
+impl Node {
+    fn is_shared(&self) -> bool {
+        self.request.is_none() || !self.reuse.keep.is_zero()
+    }
 }
 
 impl Nodes {
@@ -54,8 +64,8 @@ impl Nodes {
         self.all.is_empty()
     }
 
-    pub(super) fn add(&mut self, id: NodeId, mode: Mode, slice: Duration, request: Option<RequestId>) {
-        self.all.insert(id, Node { mode, slice, request, phase: Phase::Queued });
+    pub(super) fn add(&mut self, id: NodeId, mode: Mode, reuse: Reuse, request: Option<RequestId>) {
+        self.all.insert(id, Node { mode, reuse, request, phase: Phase::Queued });
     }
 
     /// Holds a new node back until the deletions that are under way have finished.
@@ -72,12 +82,25 @@ impl Nodes {
             .then(|| self.deferred.pop_first())?
     }
 
+    pub(super) fn set_reuse(&mut self, id: NodeId, reuse: Reuse) {
+        if let Some(node) = self.all.get_mut(&id) {
+            node.reuse = reuse;
+        }
+    }
+
     /// Notes the server's grant. `false` if the node has been given up meanwhile.
     pub(super) fn grant(&mut self, id: NodeId, now: Instant) -> bool {
         let Some(node @ Node { phase: Phase::Queued, .. }) = self.all.get_mut(&id) else { return false };
-        let may_pass = node.request.is_none();
-        node.phase =
-            Phase::Granted(Granted { since: now, users: 0, offers_made: 0, may_pass, is_lost: false });
+        node.phase = Phase::Granted(Granted {
+            since: now,
+            users: 0,
+            offers_made: 0,
+            may_pass: node.is_shared(),
+            is_lost: false,
+            is_alone: !node.reuse.keep.is_zero(),
+            idle_since: None,
+            is_idle_timer_running: false,
+        });
         self.valid.insert((node.mode == Mode::Read, id));
         self.latest = Some(id);
         true
@@ -85,19 +108,50 @@ impl Nodes {
 
     /// Whether the head of the local queue, which wants `mode` with this `slice`, may have the node now.
     pub(super) fn has_room(&self, id: NodeId, mode: Mode, slice: Duration, now: Instant) -> bool {
-        let Some(node @ Node { phase: Phase::Granted(granted), .. }) = self.all.get(&id) else {
-            return false;
-        };
-        node.mode == mode
+        self.free_for(id, mode).is_some_and(|(node, granted)| {
+            granted.is_alone || now.duration_since(granted.since) < slice.min(node.reuse.slice)
+        })
+    }
+
+    /// Whether the node has room for `mode` whatever the time, because nobody else wants it.
+    pub(super) fn is_kept_for(&self, id: NodeId, mode: Mode) -> bool {
+        self.free_for(id, mode).is_some_and(|(_, granted)| granted.is_alone)
+    }
+
+    fn free_for(&self, id: NodeId, mode: Mode) -> Option<(&Node, &Granted)> {
+        let node @ Node { phase: Phase::Granted(granted), .. } = self.all.get(&id)? else { return None };
+        let is_free = node.mode == mode
             && granted.may_pass
             && (granted.users == 0 || mode == Mode::Read)
-            && granted.offers_made < MAX_GRANTS_PER_NODE
-            && now.duration_since(granted.since) < slice.min(node.slice)
+            && granted.offers_made < MAX_GRANTS_PER_NODE;
+        is_free.then_some((node, granted))
+    }
+
+    pub(super) fn note_rival(&mut self, id: NodeId) {
+        if let Some(node) = self.granted_mut(id) {
+            node.is_alone = false;
+        }
+    }
+
+    /// Notes that a node is being kept with no user, and tells whether its timer has to be started.
+    pub(super) fn keep_idle(&mut self, id: NodeId, now: Instant) -> bool {
+        self.granted_mut(id).is_some_and(|node| {
+            node.idle_since.get_or_insert(now);
+            !std::mem::replace(&mut node.is_idle_timer_running, true)
+        })
+    }
+
+    /// For how much longer an idle node may be kept. Once it is in use again, its timer stops.
+    pub(super) fn idle_time_left(&mut self, id: NodeId, now: Instant) -> Option<Duration> {
+        let Node { reuse, phase: Phase::Granted(node), .. } = self.all.get_mut(&id)? else { return None };
+        node.is_idle_timer_running = node.idle_since.is_some();
+        Some(reuse.keep.saturating_sub(now.duration_since(node.idle_since?)))
     }
 
     /// Adds a user, and returns the number for its token.
     pub(super) fn add_user(&mut self, id: NodeId) -> u64 {
         self.granted_mut(id).map_or(0, |node| {
+            node.idle_since = None;
             node.users += 1;
             node.offers_made += 1;
             node.offers_made
@@ -167,14 +221,19 @@ impl Nodes {
         self.all.get(&id)?.request
     }
 
+    /// Whether it can serve more requests than the one that it was made for.
+    pub(super) fn is_shared(&self, id: NodeId) -> bool {
+        self.all.get(&id).is_some_and(Node::is_shared)
+    }
+
     pub(super) fn latest(&self) -> Option<NodeId> {
         self.latest
     }
 
-    /// The newest node that holds the lock on the read side, or on any other.
+    /// The newest node that is in use on the read side, or on any other.
     pub(super) fn newest_valid(&self, reads: bool) -> Option<NodeId> {
         let range = (reads, NodeId(NonZeroU64::MIN))..=(reads, NodeId(NonZeroU64::MAX));
-        self.valid.range(range).next_back().map(|&(_, id)| id)
+        self.valid.range(range).rev().map(|&(_, id)| id).find(|&id| self.users(id) != Some(0))
     }
 
     #[inline]

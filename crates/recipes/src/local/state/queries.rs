@@ -1,5 +1,6 @@
 //! Questions about who holds the lock.
 
+use super::requests::Line;
 use super::{Caller, GrantId, LockState, NodeId, reentry};
 use crate::queue::Mode;
 
@@ -13,6 +14,19 @@ impl LockState {
     /// The node that more readers might join.
     pub(crate) fn latest_node(&self) -> Option<NodeId> {
         self.nodes.latest()
+    }
+
+    /// Whether a try in `mode` can be refused without asking the server.
+    pub(crate) fn is_in_use_against(&self, mode: Mode) -> bool {
+        let holding =
+            self.nodes.latest().filter(|&node| !self.is_idle(node)).and_then(|node| self.nodes.mode(node));
+        let waiting = self.requests.head(Line::Queue).map(|(_, head)| head.mode);
+        holding.into_iter().chain(waiting).any(|other| other.excludes(mode))
+    }
+
+    /// Whether a node holds the lock for nobody.
+    pub(crate) fn is_idle(&self, node: NodeId) -> bool {
+        self.nodes.users(node) == Some(0)
     }
 
     /// A node through which someone holds the lock in `mode`, as far as is known.

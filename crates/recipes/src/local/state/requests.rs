@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
-use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use zookeeper_framework::background::Instant;
 
-use super::{HoldId, NodeId, Refusal, RequestId, Task};
+use super::{HoldId, NodeId, Refusal, RequestId, Reuse, Task};
 use crate::queue::Mode;
 
 #[derive(Default)]
@@ -29,7 +28,7 @@ pub(super) enum Line {
 
 pub(super) struct Request {
     pub(super) mode: Mode,
-    pub(super) slice: Duration,
+    pub(super) reuse: Reuse,
     pub(super) task: Task,
     /// The hold that it wants to nest in.
     pub(super) inside: Option<HoldId>,

@@ -29,12 +29,7 @@ impl LockState {
             match change {
                 Change::Line(Line::Queue) => {}
                 Change::Line(Line::Inside(hold)) => self.serve_inside(hold, now),
-                Change::Node(node) => {
-                    self.serve_queue(node, now);
-                    if self.nodes.users(node) == Some(0) {
-                        self.let_go(node);
-                    }
-                }
+                Change::Node(node) => self.serve_queue(node, now),
                 Change::SelfWait(id) => {
                     if self
                         .requests
@@ -52,6 +47,10 @@ impl LockState {
         self.choose_next_node();
         while let Some(node) = self.nodes.next_to_create() {
             let request = self.request_served_by(node).expect("a node that nobody wants has been let go");
+            // The head of the queue may have changed meanwhile. The driver makes the node as this request wants it.
+            if let Some(request) = self.requests.get(request) {
+                self.nodes.set_reuse(node, request.reuse);
+            }
             self.actions.push(Action::CreateNode { node, request, beside: None });
         }
         if self.requests.has_deadlines() && !std::mem::replace(&mut self.is_timer_running, true) {
@@ -84,16 +83,38 @@ impl LockState {
         }
     }
 
+    /// Lets a node go if it has been idle for its time. Otherwise gives when to ask again, if it is still idle.
+    pub(crate) fn check_idle_time(&mut self, node: NodeId, now: Instant) -> Option<Duration> {
+        let left = self.nodes.idle_time_left(node, now)?;
+        if left.is_zero() {
+            self.let_go(node);
+        }
+        Some(left).filter(|left| !left.is_zero())
+    }
+
     fn is_valid(&self, hold: HoldId) -> bool {
         self.holds.get(hold).is_some_and(|hold| self.nodes.is_valid(self.holds.grant(hold.grant).node))
     }
 
-    /// Offers `node` to as many at the front of the local queue as it has room for.
+    /// Offers `node` to as many at the front of the local queue as it has room for. If that leaves it
+    /// unused, it is kept for the next request or let go.
     fn serve_queue(&mut self, node: NodeId, now: Instant) {
         while let Some((id, head)) = self.requests.head(Line::Queue)
-            && self.nodes.has_room(node, head.mode, head.slice, now)
+            && self.nodes.has_room(node, head.mode, head.reuse.slice, now)
         {
             self.offer(id, Some(node), now);
+        }
+        if !self.is_idle(node) {
+            return;
+        }
+        let is_kept = self.nodes.latest() == Some(node)
+            && self.nodes.mode(node).is_some_and(|mode| self.nodes.is_kept_for(node, mode))
+            && self.requests.head(Line::Queue).is_none()
+            && !self.is_closed;
+        if !is_kept {
+            self.let_go(node);
+        } else if self.nodes.keep_idle(node, now) {
+            self.actions.push(Action::StartIdleTimer(node));
         }
     }
 
@@ -120,17 +141,17 @@ impl LockState {
 
     /// Keeps one node on its way for the head of the local queue, unless the node that holds may yet pass to it.
     fn choose_next_node(&mut self) {
-        let wanted = self.requests.head(Line::Queue).map(|(_, head)| (head.mode, head.slice));
+        let wanted = self.requests.head(Line::Queue).map(|(_, head)| (head.mode, head.reuse));
         if let Some(unwanted) =
             self.next_node.take_if(|node| self.nodes.mode(*node) != wanted.map(|(mode, _)| mode))
         {
             self.let_go(unwanted);
         }
-        let Some((mode, slice)) = wanted.filter(|_| self.next_node.is_none()) else { return };
-        let may_pass = |node| self.nodes.mode(node) == Some(mode) && self.nodes.request(node).is_none();
+        let Some((mode, reuse)) = wanted.filter(|_| self.next_node.is_none()) else { return };
+        let may_pass = |node| self.nodes.mode(node) == Some(mode) && self.nodes.is_shared(node);
         if !(mode.excludes(mode) && self.nodes.latest().is_some_and(may_pass)) {
             let node = NodeId(self.ids.next());
-            self.nodes.add(node, mode, slice, None);
+            self.nodes.add(node, mode, reuse, None);
             // One node in the server's queue is enough.
             self.nodes.defer(node);
             self.next_node = Some(node);

@@ -53,6 +53,18 @@ impl Mode {
     }
 }
 
+/// What a bid is for, and how it goes about it.
+#[derive(Clone, Copy)]
+pub(crate) struct Wish {
+    pub(crate) mode: Mode,
+    /// Whether to give up rather than wait for a holder.
+    pub(crate) is_try: bool,
+    /// Whether the node may be held with nobody inside. Its name then says so.
+    pub(crate) may_be_kept: bool,
+    /// Whether other locks' nodes are being created at the same moment.
+    pub(crate) shares_request: bool,
+}
+
 /// The directories of one lock.
 pub(crate) struct Queues {
     main: Queue,
@@ -70,6 +82,11 @@ impl Queues {
         })
     }
 
+    /// Whether our last node found someone in its way.
+    pub(crate) fn had_to_wait(&self) -> bool {
+        self.main.had_to_wait()
+    }
+
     fn turnstile(&self) -> &Queue {
         self.turnstile.as_deref().unwrap_or(&self.main)
     }
@@ -79,27 +96,20 @@ impl Queues {
 /// they are gone. For that reason `quit` interrupts its waits, but never a create.
 pub(crate) struct Bid<'a> {
     queues: &'a Queues,
-    mode: Mode,
+    wish: Wish,
     data: &'a [u8],
-    patient: bool,
     quit: &'a Signal,
     tickets: Vec<Ticket>,
-    turnstile: Option<Ticket>,
+    turnstile: Option<Box<Ticket>>,
 }
 
 impl<'a> Bid<'a> {
-    pub(crate) fn new(
-        queues: &'a Queues,
-        mode: Mode,
-        data: &'a [u8],
-        patient: bool,
-        quit: &'a Signal,
-    ) -> Self {
-        Self { queues, mode, data, patient, quit, tickets: Vec::new(), turnstile: None }
+    pub(crate) fn new(queues: &'a Queues, wish: Wish, data: &'a [u8], quit: &'a Signal) -> Self {
+        Self { queues, wish, data, quit, tickets: Vec::new(), turnstile: None }
     }
 
     /// Queues until granted. A reader that is also the `writer` takes the writer's place instead.
-    /// `None` if the lock is busy and the bid is not patient, or if it has quit.
+    /// `None` if the lock is busy and the bid is a try, or if it has quit.
     pub(crate) async fn win(&mut self, mut writer: Option<&Claim>) -> Result<Option<Claim>> {
         loop {
             let writer = writer.take();
@@ -137,10 +147,10 @@ impl<'a> Bid<'a> {
 
     /// Looks after a claim that has been won, and resolves if it is lost.
     pub(crate) async fn hold(&mut self, claim: &Claim) {
-        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(ticket));
+        let turnstile = self.turnstile.take().map(|ticket| Box::pin(self.queues.turnstile().leave(*ticket)));
         let pass_on = async {
             if let Some(leave) = turnstile {
-                let _ = Box::pin(leave).await;
+                let _ = leave.await;
             }
         };
         tokio::join!(biased; pass_on, self.quit.or(claim.watch(&mut self.tickets)));
@@ -149,7 +159,7 @@ impl<'a> Bid<'a> {
     /// Deletes the bid's nodes. `false` if one was gone already.
     pub(crate) async fn leave(&mut self) -> Result<bool> {
         let Queues { main, .. } = self.queues;
-        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(ticket));
+        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(*ticket));
         let left = join_all(self.tickets.drain(..).map(|ticket| main.leave(ticket)).chain(turnstile)).await;
         left.into_iter().try_fold(true, |all, deleted| Ok(deleted? && all))
     }
@@ -159,13 +169,16 @@ impl<'a> Bid<'a> {
             self.tickets.extend(Box::pin(Ticket::beside(&writer.nodes[0], self.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
-        if let Mode::Permits { count, limit } = self.mode {
+        if let Mode::Permits { count, limit } = self.wish.mode {
             return Box::pin(self.take_permits(session, count, limit)).await;
         }
         if self.quit.is_raised() {
             return Ok(Waited::Busy);
         }
-        self.tickets.push(self.queues.main.join(session, self.mode.kind(), self.data).await?);
-        self.quit.or(self.tickets[0].wait(Rule::InOrder, self.patient)).await.unwrap_or(Ok(Waited::Busy))
+        let Wish { mode, may_be_kept, shares_request, .. } = self.wish;
+        let name = if may_be_kept { mode.kind().kept_marker() } else { mode.kind().marker().into() };
+        self.tickets.reserve_exact(1);
+        self.tickets.push(self.queues.main.join(session, &name, self.data, shares_request).await?);
+        self.quit.or(self.tickets[0].wait(Rule::InOrder, !self.wish.is_try)).await.unwrap_or(Ok(Waited::Busy))
     }
 }

@@ -23,8 +23,11 @@ impl Bid<'_> {
         count: usize,
         limit: usize,
     ) -> Result<Waited> {
-        let Self { queues, data, patient, quit, .. } = *self;
-        let turnstile = self.turnstile.insert(queues.turnstile().join(session, NodeKind::Mutex, data).await?);
+        let Self { queues, data, wish, quit, .. } = *self;
+        let patient = !wish.is_try;
+        let turnstile = self
+            .turnstile
+            .insert(Box::new(queues.turnstile().join(session, NodeKind::Mutex.marker(), data, false).await?));
         let pass = pass(turnstile, patient, queues.main.directory.path(), limit - count);
         match quit.or(pass).await.unwrap_or(Ok(Waited::Busy))? {
             Waited::Granted => {}
@@ -32,7 +35,7 @@ impl Bid<'_> {
         }
 
         while self.tickets.len() < count && !quit.is_raised() {
-            self.tickets.push(queues.main.join(session, NodeKind::Lease, data).await?);
+            self.tickets.push(queues.main.join(session, NodeKind::Lease.marker(), data, false).await?);
         }
         let ours = self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect();
         let Some(last) = self.tickets.last_mut() else { return Ok(Waited::Busy) };

@@ -24,10 +24,12 @@ pub(super) struct Queue {
     entrance: tokio::sync::Mutex<()>,
     streak: std::sync::Mutex<Option<Streak>>,
     was_uncontended: AtomicBool,
+    had_to_wait: AtomicBool,
 }
 
 /// What [`Standing::NextAfterOwn`] needs to know of our last node.
 struct Streak {
+    /// The last number that its create used up.
     number: u32,
     directory: Watch,
 }
@@ -50,15 +52,30 @@ impl Queue {
             entrance: Default::default(),
             streak: Default::default(),
             was_uncontended: false.into(),
+            had_to_wait: false.into(),
         })
     }
 
-    /// Joins the queue at its end.
-    pub(super) async fn join(&self, session: &Session, kind: NodeKind, data: &[u8]) -> Result<Ticket> {
+    pub(super) fn had_to_wait(&self) -> bool {
+        self.had_to_wait.load(Ordering::Relaxed)
+    }
+
+    /// Joins the queue at its end. With `shares_request`, the create goes out with those of other locks.
+    pub(super) async fn join(
+        &self,
+        session: &Session,
+        name: &str,
+        data: &[u8],
+        shares_request: bool,
+    ) -> Result<Ticket> {
         let entrance = self.entrance.lock().await;
         // Taken before the create: a downgrade after it would leave a node ahead without using a number.
         let streak = self.streak.lock().unwrap().take();
-        let mut ticket = Ticket::new(self.directory.add(session, kind.marker(), data).await?)?;
+        let node = match shares_request {
+            true => Box::pin(self.directory.add_in_batch(session, name, data)).await,
+            false => self.directory.add(session, name, data).await,
+        };
+        let mut ticket = Ticket::new(node?)?;
         drop(entrance);
         // Checked after the create's reply, which any earlier event has come before.
         let streak = streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
@@ -71,6 +88,7 @@ impl Queue {
     /// Deletes the ticket's node. `false` if it was gone already.
     pub(super) async fn leave(&self, mut ticket: Ticket) -> Result<bool> {
         ticket.keeper = None;
+        self.had_to_wait.store(ticket.standing.has_waited(), Ordering::Relaxed);
         // A lock that is taken once, or is always contended, would never earn the watch back.
         let is_uncontended = ticket.standing.is_uncontended();
         let was_uncontended = self.was_uncontended.swap(is_uncontended, Ordering::Relaxed);
@@ -81,8 +99,8 @@ impl Queue {
         // If our node is there to be deleted after the watch was set, the watch is on our directory.
         let deleted = ticket.node.delete().await?;
         if deleted && ticket.standing.is_first() {
-            *self.streak.lock().unwrap() =
-                ticket.directory.map(|directory| Streak { number: ticket.own.number, directory });
+            let number = ticket.own.number.saturating_add(ticket.node.extra_numbers());
+            *self.streak.lock().unwrap() = ticket.directory.map(|directory| Streak { number, directory });
         }
         Ok(deleted)
     }
@@ -123,7 +141,7 @@ impl Ticket {
     /// Makes sure that our own node is watched. `false` if it is gone.
     pub(super) async fn watch_own(&mut self) -> Result<bool> {
         if self.watch.as_mut().is_none_or(Watch::has_fired) {
-            let read = existing(self.node.session().get_and_watch(self.node.path()).await)?;
+            let read = existing(Box::pin(self.node.session().get_and_watch(self.node.path())).await)?;
             self.is_revoked |= read.as_ref().is_some_and(|(data, ..)| data == REVOKE);
             self.watch = read.map(|(_, _, watch)| watch);
         }

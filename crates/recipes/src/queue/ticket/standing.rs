@@ -54,6 +54,10 @@ impl Standing {
         }
     }
 
+    pub(super) fn has_waited(self) -> bool {
+        matches!(self, Self::Waiting | Self::HandedOver { .. } | Self::Listed { has_waited: true, .. })
+    }
+
     /// Whether it was first from the start.
     pub(super) fn is_uncontended(self) -> bool {
         matches!(

@@ -54,6 +54,11 @@ impl Locks {
         })
     }
 
+    /// Long enough for a node to be reused, and to be idle when a fault strikes.
+    fn kept(self) -> Self {
+        Self { mutex: self.mutex.keep_for(4 * BEAT), read_write: self.read_write.keep_for(4 * BEAT), ..self }
+    }
+
     fn strict(self) -> Self {
         let Self { mutex, keyed, read_write, semaphore } = self;
         let (mutex, read_write) = (mutex.strict(), read_write.strict());
@@ -63,8 +68,11 @@ impl Locks {
 
 impl Turn<'_> {
     pub(super) async fn take(mut self, locks: &Locks) -> Result<()> {
-        let Locks { mutex, keyed, read_write, semaphore } =
-            if self.one_in(6) { locks.clone().strict() } else { locks.clone() };
+        let Locks { mutex, keyed, read_write, semaphore } = match self.rng.u8(..6) {
+            0 => locks.clone().strict(),
+            1 | 2 => locks.clone().kept(),
+            _ => locks.clone(),
+        };
         let entity = || keyed.get(KEYS[(now() / nanos(BEAT)) as usize % KEYS.len()]);
         match self.recipe {
             Recipe::Mutex => self.mutex(&mutex, Mode::Exclusive).await,

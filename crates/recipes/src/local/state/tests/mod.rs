@@ -8,7 +8,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use self::model::{Call, Model};
-use super::{Branch, Owner, Task};
+use super::{Branch, Owner, Reuse, Task};
 use crate::queue::Mode;
 
 /// An index is taken modulo however many there are of its kind.
@@ -29,6 +29,7 @@ enum Step {
     /// The server does the next thing that it can for this node.
     Serve(usize),
     Lose(usize),
+    Contest(usize),
     Pass(Duration),
     Close,
 }
@@ -40,10 +41,15 @@ fn calls(modes: Vec<Mode>) -> impl Strategy<Value = Call> {
     ];
     let owner =
         prop::sample::select(vec![Owner::Body(0), Owner::Task, Owner::Task, Owner::Guard, Owner::OwnedGuard]);
-    let rarely = || prop::bool::weighted(0.15);
-    (0..2_u64, branch, owner, prop::sample::select(modes), rarely(), rarely()).prop_map(
-        |(task, branch, owner, mode, is_strict, is_try)| {
-            Call::new(Task::Thread(task), branch, owner, mode, is_strict, is_try)
+    let can_be_kept = !matches!(modes[0], Mode::Permits { .. });
+    let reuse =
+        (prop::bool::weighted(0.85), prop::bool::weighted(0.3)).prop_map(move |(has_slice, keeps)| Reuse {
+            slice: Duration::from_millis(10) * has_slice.into(),
+            keep: Duration::from_secs(2) * (keeps && can_be_kept).into(),
+        });
+    (0..2_u64, branch, owner, prop::sample::select(modes), reuse, prop::bool::weighted(0.15)).prop_map(
+        |(task, branch, owner, mode, reuse, is_try)| {
+            Call::new(Task::Thread(task), branch, owner, mode, reuse, is_try)
         },
     )
 }
@@ -63,6 +69,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
             3 => index().prop_map(Step::Downgrade),
             24 => index().prop_map(Step::Serve),
             2 => index().prop_map(Step::Lose),
+            2 => index().prop_map(Step::Contest),
             5 => prop::sample::select(vec![4, 400, 1100, 6000]).prop_map(|ms| Step::Pass(Duration::from_millis(ms))),
             1 => prop_oneof![4 => Just(Step::PollWoken), 1 => Just(Step::Close)],
         ];
@@ -86,6 +93,7 @@ proptest! {
                 Step::Release(index) => model.release(index),
                 Step::Downgrade(index) => model.downgrade(index),
                 Step::Serve(index) => _ = model.serve(index),
+                Step::Contest(index) => model.contest(index),
                 Step::Lose(index) => model.lose(index),
                 Step::Pass(time) => model.pass(time),
                 Step::Close => model.close(),

@@ -6,7 +6,8 @@ use zookeeper_framework::background::Instant;
 
 use super::super::settle::SELF_WAIT;
 use super::super::{
-    Action, Answer, Ask, Branch, Caller, Entered, GrantId, LockState, NodeId, Owner, Refusal, RequestId, Task,
+    Action, Answer, Ask, Branch, Caller, Entered, GrantId, LockState, NodeId, Owner, Refusal, RequestId,
+    Reuse, Task,
 };
 use super::server::{Server, permits};
 use crate::queue::Mode;
@@ -45,6 +46,7 @@ pub(super) struct Model {
     now: Instant,
     stamp: u64,
     told: Vec<GrantId>,
+    idle_timers: Vec<NodeId>,
     last_exclusive_token: (u64, u64),
     is_timer_running: bool,
     is_closed: bool,
@@ -56,12 +58,11 @@ impl Call {
         branch: Branch,
         owner: Owner,
         mode: Mode,
-        is_strict: bool,
+        reuse: Reuse,
         is_try: bool,
     ) -> Self {
-        let slice = Duration::from_millis(if is_strict { 0 } else { 10 });
         Self {
-            ask: Ask { mode, owner, slice, is_try, began: 0, through: None },
+            ask: Ask { mode, owner, reuse, is_try, began: 0, through: None },
             task,
             branch,
             bodies: Vec::new(),
@@ -87,7 +88,7 @@ impl Call {
 
 impl Waiter {
     fn is_in_local_queue(&self) -> bool {
-        !self.is_nested && !self.call.ask.is_try && !self.call.ask.slice.is_zero()
+        !self.is_nested && !self.call.ask.is_try && self.call.ask.reuse != Reuse::default()
     }
 }
 
@@ -103,6 +104,7 @@ impl Model {
             now,
             stamp: 0,
             told: Vec::new(),
+            idle_timers: Vec::new(),
             last_exclusive_token,
             is_timer_running: false,
             is_closed: false,
@@ -141,7 +143,9 @@ impl Model {
                 .iter()
                 .map(|holder| &holder.call)
                 .chain(self.waiters.iter().map(|waiter| &waiter.call));
-            is_write_guard(&guard.call) && calls.all(|call| call.ask.through != Some(guard.entered.hold))
+            is_write_guard(&guard.call)
+                && !self.told.contains(&guard.entered.grant)
+                && calls.all(|call| call.ask.through != Some(guard.entered.hold))
         };
         let guards: Vec<_> = self.holders.iter().filter(is_free).collect();
         if let Some(Holder { call, entered, .. }) = pick(&guards, index).map(|index| guards[index]) {
@@ -261,13 +265,14 @@ impl Model {
 
     pub(super) fn release(&mut self, index: usize) {
         if let Some(index) = pick(&self.holders, index) {
-            let Holder { entered, .. } = self.holders.remove(index);
+            let entered = self.holders[index].entered;
             // A downgrade owns its guard, so the two end together.
             if let Some(downgrade) =
                 self.waiters.iter().position(|waiter| waiter.call.ask.through == Some(entered.hold))
             {
                 self.cancel(downgrade);
             }
+            self.holders.remove(index);
             let is_last = self.holders.iter().all(|other| other.entered.grant != entered.grant);
             assert_eq!(self.state.release(entered).ends_grant, is_last);
             self.settle();
@@ -278,8 +283,12 @@ impl Model {
     pub(super) fn serve(&mut self, index: usize) -> bool {
         let Some(index) = pick(&self.server.queue, index) else { return false };
         let is_turn = self.server.is_turn_of(index);
+        let has_rival = self.server.has_rival(index);
         let node = &mut self.server.queue[index];
-        if !node.is_granted && is_turn {
+        if node.is_granted && node.may_be_kept && has_rival {
+            node.may_be_kept = false;
+            self.state.rival_queued(node.id);
+        } else if !node.is_granted && is_turn {
             // Even if it is unwanted, since the order to delete it may cross the grant.
             node.is_granted = true;
             self.state.node_granted(node.id, self.now);
@@ -290,6 +299,13 @@ impl Model {
         }
         self.settle();
         true
+    }
+
+    /// Another client queues behind a node.
+    pub(super) fn contest(&mut self, index: usize) {
+        if let Some(index) = pick(&self.server.queue, index) {
+            self.server.queue[index].has_remote_rival = true;
+        }
     }
 
     pub(super) fn lose(&mut self, index: usize) {
@@ -303,6 +319,8 @@ impl Model {
 
     pub(super) fn pass(&mut self, time: Duration) {
         self.now += time;
+        self.idle_timers.retain(|&node| self.state.check_idle_time(node, self.now).is_some());
+        self.settle();
         if std::mem::take(&mut self.is_timer_running) {
             self.state.tick(self.now);
             self.settle();
@@ -322,7 +340,9 @@ impl Model {
                 continue;
             } else if !self.holders.is_empty() {
                 self.release(self.holders.len() - 1);
-            } else if self.waiters.iter().any(|waiter| waiter.is_parked) && self.is_timer_running {
+            } else if self.waiters.iter().any(|waiter| waiter.is_parked) && self.is_timer_running
+                || self.waiters.iter().all(|waiter| waiter.is_parked) && !self.idle_timers.is_empty()
+            {
                 self.pass(Duration::from_secs(1));
             } else {
                 break;
@@ -352,8 +372,8 @@ impl Model {
                         (overtook && waiter.is_in_local_queue() && !waiter.is_woken, true);
                 }
                 Action::CreateNode { node, request, beside } => {
-                    let Ask { mode, is_try, .. } = self.waiter(request).call.ask;
-                    self.server.create(node, mode, is_try, beside);
+                    let ask = self.waiter(request).call.ask;
+                    self.server.create(node, &ask, beside);
                 }
                 Action::DeleteNode(node) => {
                     assert!(
@@ -363,6 +383,7 @@ impl Model {
                     let index = self.server.position(node);
                     self.server.queue[index].is_unwanted = true;
                 }
+                Action::StartIdleTimer(node) => self.idle_timers.push(node),
                 Action::StartTimer => assert!(!std::mem::replace(&mut self.is_timer_running, true)),
                 Action::WarnOfSelfWait(request) => assert!(!self.waiter(request).is_woken),
             }
@@ -380,8 +401,9 @@ impl Model {
                 .count()
         };
         let woken = self.waiters.iter().filter(|waiter| waiter.is_woken).count();
+        let kept = usize::from(!self.is_closed && wanted().any(|node| node.may_be_kept && !node.is_lost));
         assert!(
-            unheld(true) <= woken && unheld(false) <= self.waiters.len() - woken,
+            unheld(true) <= woken + kept && unheld(false) <= self.waiters.len() - woken,
             "a node is kept that nobody wants"
         );
         if self.valid_holders().count() <= 1

@@ -1,6 +1,6 @@
 //! The server's queue, as far as one client's nodes go.
 
-use super::super::NodeId;
+use super::super::{Ask, NodeId};
 use crate::queue::Mode;
 
 #[derive(Default)]
@@ -15,17 +15,32 @@ pub(super) struct Node {
     /// Stands for the zxid, which a downgrade's read node shares with its writer.
     pub(super) number: u64,
     pub(super) is_try: bool,
+    /// Until its rival has been reported.
+    pub(super) may_be_kept: bool,
+    pub(super) has_remote_rival: bool,
     pub(super) is_granted: bool,
     pub(super) is_lost: bool,
     pub(super) is_unwanted: bool,
 }
 
 impl Server {
-    pub(super) fn create(&mut self, id: NodeId, mode: Mode, is_try: bool, beside: Option<NodeId>) {
+    pub(super) fn create(&mut self, id: NodeId, ask: &Ask, beside: Option<NodeId>) {
         self.created += 1;
         let writer = beside.map(|writer| self.position(writer));
         let number = writer.map_or(self.created, |writer| self.queue[writer].number);
-        let node = Node { id, mode, number, is_try, is_granted: false, is_lost: false, is_unwanted: false };
+        let (mode, is_try, may_be_kept) =
+            (ask.mode, ask.is_try, !ask.reuse.keep.is_zero() && beside.is_none());
+        let node = Node {
+            id,
+            mode,
+            number,
+            is_try,
+            may_be_kept,
+            has_remote_rival: false,
+            is_granted: false,
+            is_lost: false,
+            is_unwanted: false,
+        };
         self.queue.insert(writer.map_or(self.queue.len(), |writer| writer + 1), node);
     }
 
@@ -35,6 +50,11 @@ impl Server {
 
     pub(super) fn is_valid(&self, id: NodeId) -> bool {
         self.queue.iter().any(|node| node.id == id && node.is_granted && !node.is_lost && !node.is_unwanted)
+    }
+
+    pub(super) fn has_rival(&self, index: usize) -> bool {
+        let own = &self.queue[index];
+        own.has_remote_rival || self.queue[index + 1..].iter().any(|node| node.mode.excludes(own.mode))
     }
 
     /// A lost node is taken to have been deleted, so it is in nobody's way.

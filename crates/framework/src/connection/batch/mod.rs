@@ -1,17 +1,21 @@
 //! Group commit: the writes that arrive while one request is in flight share the next.
 
+mod commit;
+
 use std::collections::VecDeque;
-use std::sync::Mutex;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::join_all;
 use tokio::sync::{Notify, oneshot};
 
+use self::commit::commit;
 use super::link::{Link, unsent};
 use crate::background::{timeout, yield_now};
 use crate::node::{Op, Outcome};
 use crate::platform::Instant;
-use crate::{Error, Result};
+use crate::{Client, Error, Result};
 
 /// A batch takes no more once it has this many bytes, far below the size that closes a connection.
 const BATCH_BYTES: usize = 128 * 1024;
@@ -19,10 +23,34 @@ const BATCH_BYTES: usize = 128 * 1024;
 /// A batch that is being gathered goes once nothing has joined it for this long.
 const LULL: Duration = Duration::from_micros(200);
 
+/// A batch goes after this long even if it is being held, since holds can overlap without end.
+const LONGEST_HOLD: Duration = Duration::from_millis(20);
+
 pub(super) struct Batcher {
     /// `None` once the link is cut.
     queue: Mutex<Option<VecDeque<Entry>>>,
     arrived: Notify,
+    holds: AtomicUsize,
+}
+
+/// No batch leaves while one of these lives. Keep it for no longer than a poll.
+#[must_use]
+pub struct BatchHold(Option<Arc<Link>>);
+
+impl Client {
+    /// For recipes: lets the writes that are set off from now until the result is dropped share a request.
+    pub fn hold_batches(&self) -> BatchHold {
+        BatchHold(self.connection().link().inspect(|link| _ = link.batcher.holds.fetch_add(1, SeqCst)))
+    }
+}
+
+impl Drop for BatchHold {
+    fn drop(&mut self) {
+        if let Some(link) = &self.0 {
+            link.batcher.holds.fetch_sub(1, SeqCst);
+            link.batcher.arrived.notify_one();
+        }
+    }
 }
 
 /// One caller's transaction. If it is dropped unanswered, the caller takes it to be in doubt.
@@ -40,7 +68,7 @@ impl Link {
 
 impl Default for Batcher {
     fn default() -> Self {
-        Self { queue: Mutex::new(Some(VecDeque::new())), arrived: Notify::new() }
+        Self { queue: Mutex::new(Some(VecDeque::new())), arrived: Notify::new(), holds: AtomicUsize::new(0) }
     }
 }
 
@@ -66,6 +94,11 @@ impl Batcher {
     async fn send_batches(&self, link: &Link) {
         let limit = BATCH_BYTES.min(link.settings.max_request_bytes());
         loop {
+            if self.len() > 0 {
+                timeout(LONGEST_HOLD, self.holds_ended()).await;
+                // The tasks that are ready to run may have writes for this batch.
+                yield_now().await;
+            }
             let batch = self.next_batch(limit);
             if batch.is_empty() {
                 self.arrived.notified().await;
@@ -74,6 +107,12 @@ impl Batcher {
                 commit(link, batch).await;
                 timeout(sent.elapsed() / 2, self.gather(callers)).await;
             }
+        }
+    }
+
+    async fn holds_ended(&self) {
+        while self.holds.load(SeqCst) > 0 {
+            self.arrived.notified().await;
         }
     }
 
@@ -110,27 +149,4 @@ impl Batcher {
         }
         batch
     }
-}
-
-async fn commit(link: &Link, batch: Vec<Entry>) {
-    if batch.len() > 1 {
-        match link.commit(&batch.iter().flat_map(|entry| &entry.ops).collect::<Vec<_>>()).await {
-            Ok(outcomes) => {
-                let mut outcomes = outcomes.into_iter();
-                for Entry { ops, reply } in batch {
-                    let _ = reply.send(Ok(outcomes.by_ref().take(ops.len()).collect()));
-                }
-                return;
-            }
-            Err(Error::OutcomeUnknown { .. }) => return,
-            // Nothing was applied. Sent one by one, each gets an answer that is its own.
-            Err(_) => {}
-        }
-    }
-    join_all(batch.into_iter().map(|Entry { ops, reply }| async move {
-        if !reply.is_closed() {
-            let _ = reply.send(link.commit(&ops.iter().collect::<Vec<_>>()).await);
-        }
-    }))
-    .await;
 }
