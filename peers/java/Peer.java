@@ -66,6 +66,8 @@ final class Peer {
         new Barriers(client).register(families);
         new SharedValues(client).register(families);
         new Nodes(client).register(families);
+        families.put("discovery", new Discovery(client)::run);
+        families.put("discovery-time", request -> new DiscoveryTimes(request).run());
         families.put("workload", request -> new Workload(request).run());
         return families;
     }

@@ -28,7 +28,7 @@ impl Language {
     /// What to tell someone whose peer does not build or start.
     pub(crate) fn requirements(self) -> String {
         let packages = match self {
-            Self::Java => "default-jdk-headless libcurator-recipes-java",
+            Self::Java => "default-jdk-headless libcurator-recipes-java libcurator-discovery-java",
             Self::Go => "golang-go golang-github-samuel-go-zookeeper-dev",
             Self::Python => "python3-kazoo",
         };
@@ -40,8 +40,7 @@ impl Language {
         let mut command;
         match self {
             Self::Java => {
-                let jars = "/usr/share/java/curator-recipes.jar:/usr/share/java/slf4j-nop.jar";
-                let mut classpath = setting("CURATOR_CLASSPATH", jars);
+                let mut classpath = classpath();
                 let classes = build_once("java", |output| {
                     let mut javac = Command::new("javac");
                     javac.arg("-cp").arg(&classpath).arg("-d").arg(output);
@@ -70,6 +69,16 @@ impl Language {
         }
         Ok(command)
     }
+}
+
+/// Curator's jars, and after them the system's Jackson, which service discovery needs.
+fn classpath() -> OsString {
+    let debian = |jars: [&str; 3]| jars.map(|jar| format!("/usr/share/java/{jar}.jar")).join(":");
+    let curator = debian(["curator-recipes", "curator-x-discovery", "slf4j-nop"]);
+    let mut classpath = setting("CURATOR_CLASSPATH", &curator);
+    classpath.push(":");
+    classpath.push(debian(["jackson-databind", "jackson-core", "jackson-annotations"]));
+    classpath
 }
 
 fn setting(variable: &str, default: &str) -> OsString {
