@@ -4,9 +4,12 @@
 mod caller;
 #[path = "../examples/service/http.rs"]
 mod http;
+#[path = "../examples/service/shipping.rs"]
+mod shipping;
 #[path = "../examples/service/shop.rs"]
 mod shop;
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::process::Stdio;
 
@@ -14,6 +17,7 @@ use futures::future::join_all;
 use tokio::io::{AsyncBufReadExt, BufReader, Lines};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, ChildStdout, Command};
+use zookeeper_discovery::ServiceDiscovery;
 use zookeeper_recipes::{Client, Config, InterProcessMutex};
 use zookeeper_testkit::{Proxy, Server, eventually};
 
@@ -34,7 +38,7 @@ impl Replica {
         if is_replica {
             let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
             let (config, shutdown) = (Config::from_env().unwrap(), http::termination().unwrap());
-            http::serve(config, listener, shutdown).await.unwrap();
+            http::serve(config, listener, None, shutdown).await.unwrap();
         }
         is_replica
     }
@@ -198,6 +202,43 @@ async fn shutdown_finishes_the_requests_under_way_and_ends_the_session() {
     assert!(replica.process.wait().await.unwrap().success());
     assert!(stock.participants().await.unwrap().is_empty());
     assert!(!has_session().await);
+}
+
+#[tokio::test]
+async fn replicas_are_registered_and_share_the_shipping_until_they_stop() {
+    if Replica::is_this_process().await {
+        return;
+    }
+    let (hosts, witness) = zookeeper().await;
+    let (staying, mut leaving) = tokio::join!(Replica::start(&hosts), Replica::start(&hosts));
+    // The other tests' replicas are listed too.
+    let discovery = ServiceDiscovery::new(&witness.without_namespace(), "/services").unwrap();
+    let shops = discovery.watch("shop").await.unwrap();
+    let id = |replica: &Replica| {
+        let uri = Some(format!("http://{}", replica.address));
+        shops.instances().iter().find(|shop| shop.uri() == uri).map(|shop| shop.id().to_owned())
+    };
+    eventually("both are registered", async || id(&staying).and(id(&leaving)).is_some()).await;
+
+    // Places an order in each shard, and gives the replicas that shipped them.
+    staying.call("PUT /deliveries/monday/1000000").await;
+    let mut batch = 0;
+    let mut shippers = async || {
+        batch += 1;
+        let ship = async |order| {
+            assert_eq!(staying.call(&format!("PUT /orders/{batch}-{order}/1")).await.0, 201);
+            let label = format!("/stock/{batch}-{order}/shipped");
+            eventually("the order is shipped", async || witness.get(&label).await.is_ok()).await;
+            String::from_utf8(witness.get(&label).await.unwrap().0).ok()
+        };
+        BTreeSet::from_iter(join_all((0..8).map(ship)).await)
+    };
+    eventually("both ship", async || shippers().await == [id(&staying), id(&leaving)].into()).await;
+
+    leaving.terminate().await;
+    assert!(leaving.process.wait().await.unwrap().success());
+    eventually("it is deregistered", async || id(&leaving).is_none()).await;
+    assert_eq!(shippers().await, [id(&staying)].into());
 }
 
 #[tokio::test]

@@ -1,4 +1,4 @@
-//! One replica: its routes, its health and its shutdown.
+//! One replica: its routes, its health, its registration and its shutdown.
 
 use std::num::NonZeroU64;
 use std::time::Duration;
@@ -8,23 +8,31 @@ use axum::Router;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use axum::routing::{get, put};
-use futures::FutureExt;
+use futures::future::try_join;
+use futures::{FutureExt, TryFutureExt};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{sleep, timeout};
+use zookeeper_discovery::{ServiceDiscovery, ServiceInstance};
 use zookeeper_recipes::{Config, Error};
 
+use crate::shipping;
 use crate::shop::{Placement, Shop};
 
 /// How long a request may take, and so how long a shutdown waits for those under way.
 const DEADLINE: Duration = Duration::from_secs(25);
+/// How long a shutdown waits to be deregistered, which during an outage it cannot be.
+const NOTICE: Duration = Duration::from_secs(5);
 
 type Reply = (StatusCode, String);
 
 /// Serves until `shutdown`, lets the requests under way finish, and ends the session.
+///
+/// Others find it as the service `shop`, at `host` or else at the listener's address.
 pub(crate) async fn serve(
     config: Config,
     listener: TcpListener,
+    host: Option<String>,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> Result<()> {
     let defaults = Config { namespace: Some("shop".into()), ..Config::default() };
@@ -38,16 +46,28 @@ pub(crate) async fn serve(
         .route("/orders/{order}/{items}", put(place))
         .with_state(Shop::new(client.clone())?);
 
-    println!("listening on {}", listener.local_addr()?);
+    let address = listener.local_addr()?;
+    let host = host.unwrap_or_else(|| address.ip().to_string());
+    let instance = ServiceInstance::new("shop", host, address.port());
+    let replica = instance.id().to_owned();
+    // Services find each other outside their own namespaces.
+    let discovery = ServiceDiscovery::new(&client.without_namespace(), "/services")?;
+    let registration = discovery.register_in_background(instance)?;
+
+    println!("listening on {address}");
     let shutdown = shutdown.shared();
-    let served = tokio::select! {
-        served = axum::serve(listener, routes).with_graceful_shutdown(shutdown.clone()) => served,
+    // Callers are told to go elsewhere before the port closes.
+    let deregistered = shutdown.clone().then(|()| timeout(NOTICE, registration.deregister())).map(drop);
+    let serving = axum::serve(listener, routes).with_graceful_shutdown(deregistered).into_future();
+    let shipping = shipping::run(&client, &replica, shutdown.clone());
+    let served: Result<()> = tokio::select! {
+        done = try_join(serving.err_into(), shipping.err_into()) => done.map(drop),
         // A caller who never finishes its request must not keep us.
         () = shutdown.then(|()| sleep(DEADLINE)) => Ok(()),
     };
     // Holds that are still running get time to finish, and the other replicas need not wait for an expiry.
     client.close().await;
-    Ok(served?)
+    served
 }
 
 /// Resolves at SIGTERM or Ctrl-C.

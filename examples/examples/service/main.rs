@@ -1,4 +1,5 @@
-//! A microservice that takes orders. However many replicas run, no stock is oversold.
+//! A microservice that takes orders. However many replicas run, no stock is oversold. Each replica
+//! registers itself for service discovery, and ships the orders of the shards that it owns.
 //!
 //! ```sh
 //! ZOOKEEPER_HOSTS=zk1:2181 LISTEN=127.0.0.1:8080 cargo run -p examples --example service
@@ -6,10 +7,13 @@
 //! curl -X PUT localhost:8080/orders/order-7/3
 //! ```
 //!
+//! To listen on `0.0.0.0`, also set `ADVERTISE` to the host by which others reach it.
+//!
 //! Without `ZOOKEEPER_HOSTS` it starts a throwaway server and two replicas, and plays the customers.
 
 mod caller;
 mod http;
+mod shipping;
 mod shop;
 
 use anyhow::{Context, Result};
@@ -29,7 +33,7 @@ async fn main() -> Result<()> {
     let address = std::env::var("LISTEN").unwrap_or_else(|_| "127.0.0.1:8080".into());
     let listener = TcpListener::bind(address.trim()).await;
     let listener = listener.with_context(|| format!("cannot listen on {address:?}"))?;
-    http::serve(config, listener, http::termination()?).await
+    http::serve(config, listener, std::env::var("ADVERTISE").ok(), http::termination()?).await
 }
 
 async fn demonstrate(config: Config) -> Result<()> {
@@ -39,7 +43,7 @@ async fn demonstrate(config: Config) -> Result<()> {
     for _ in 0..2 {
         let listener = TcpListener::bind("127.0.0.1:0").await?;
         callers.push(Caller::connect(listener.local_addr()?).await?);
-        replicas.push(tokio::spawn(http::serve(config.clone(), listener, stopped.clone())));
+        replicas.push(tokio::spawn(http::serve(config.clone(), listener, None, stopped.clone())));
     }
 
     let requests = [

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use zookeeper_recipes::{Client, CreateMode, Error, InterProcessMutex, KeyedMutex, Transaction, path};
 
-const STOCK: &str = "/stock";
+pub(crate) const STOCK: &str = "/stock";
 
 /// Each order is a child of the stock's node.
 fn record(order: &str) -> String {
