@@ -23,6 +23,9 @@ mod manual {
         leaders: "docs/leaders.md",
         locks: "docs/locks.md",
         recipes: "docs/recipes.md",
+        shards: "docs/shards.md",
+        blocking: "docs/blocking.md",
+        discovery: "docs/discovery.md",
         configuration: "docs/configuration.md",
         security: "docs/security.md",
     }
