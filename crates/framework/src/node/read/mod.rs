@@ -10,7 +10,7 @@ impl Client {
     /// A node's data and stat.
     ///
     /// # Errors
-    /// [`Error::NoNode`].
+    /// [`Error::NoNode`](crate::Error::NoNode).
     pub async fn get(&self, path: &str) -> Result<(Vec<u8>, Stat)> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move {
@@ -34,7 +34,7 @@ impl Client {
     /// The names of a node's children, in no order.
     ///
     /// # Errors
-    /// [`Error::NoNode`].
+    /// [`Error::NoNode`](crate::Error::NoNode).
     pub async fn children(&self, path: &str) -> Result<Vec<String>> {
         let path = &self.resolve(path)?;
         self.read(path, |link| async move { link.children(path).await }).await
