@@ -3,6 +3,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 import org.apache.curator.framework.CuratorFramework;
 import org.apache.curator.framework.recipes.atomic.DistributedAtomicLong;
 import org.apache.curator.framework.recipes.cache.CuratorCache;
@@ -28,7 +29,7 @@ final class Turns {
         String recipe = workload.setting("recipe");
         return switch (recipe) {
             case "mutex" -> lock(new InterProcessMutex(client, path), workload.number("nested"));
-            case "multi-lock" -> lock(new InterProcessMultiLock(client, List.of(path + "a", path + "b")), 0);
+            case "multi-lock" -> lock(new InterProcessMultiLock(client, members(path, workload.number("width"))), 0);
             case "read-write" -> readWrite(new InterProcessReadWriteLock(client, path));
             case "semaphore" -> semaphore(new InterProcessSemaphoreV2(client, path, workload.number("permits")));
             case "latch" -> latch(client, path);
@@ -37,6 +38,10 @@ final class Turns {
             case "cache" -> cache(client, path, workload.number("nodes"));
             default -> throw new IllegalArgumentException("unknown recipe: " + recipe);
         };
+    }
+
+    private static List<String> members(String path, int width) {
+        return IntStream.range(0, width).mapToObj(member -> String.format("%s-%03d", path, member)).toList();
     }
 
     private static Turn lock(InterProcessLock lock, int nested) {

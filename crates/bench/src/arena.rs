@@ -44,7 +44,7 @@ impl<'a> Arena<'a> {
             // Ours use transactions, which the server compiles apart from the requests of the others.
             let seconds = if contender == Contender::Bare { 1 } else { 6 };
             for workload in [Recipe::Mutex.by(8, 1), Recipe::Mutex.by(1, 64).fresh()] {
-                self.turn(contender, &workload, None, Duration::from_secs(seconds)).await?;
+                self.turn(contender, &workload, None, Duration::ZERO, Duration::from_secs(seconds)).await?;
             }
         }
         Ok(())
@@ -65,14 +65,18 @@ impl<'a> Arena<'a> {
         // Only a JVM needs to rehearse: Curator's, or the server's for requests that no lock makes.
         for &(contender, _) in &results {
             if effort.rehearse && (contender == Contender::Curator || has_tree) {
-                self.turn(contender, &workload.hurried(), tree.as_deref(), effort.length * 2).await?;
+                self.turn(contender, &workload.hurried(), tree.as_deref(), Duration::ZERO, effort.length * 2)
+                    .await?;
             }
         }
         for round in 0..effort.rounds {
             for place in 0..results.len() {
                 let next = (round + place) % results.len();
                 let (contender, histories) = &mut results[next];
-                histories.push(self.turn(*contender, workload, tree.as_deref(), effort.length).await?);
+                histories.push(
+                    self.turn(*contender, workload, tree.as_deref(), workload.lead_in(), effort.length)
+                        .await?,
+                );
             }
         }
         if let Some(tree) = tree {
@@ -81,12 +85,14 @@ impl<'a> Arena<'a> {
         Ok(results)
     }
 
-    /// Runs on the prepared tree, or else in a directory that exists for this turn alone.
+    /// Runs on the prepared tree, or else in a directory that exists for this turn alone. Cycles that
+    /// begin during `lead_in` do not count.
     async fn turn(
         &mut self,
         contender: Contender,
         workload: &Workload,
         tree: Option<&str>,
+        lead_in: Duration,
         length: Duration,
     ) -> Result<History> {
         let directory = match tree {
@@ -94,8 +100,12 @@ impl<'a> Arena<'a> {
             None => self.cluster.directory(0).await?,
         };
         let connect_string = self.cluster.connect_string(workload.delayed);
-        let run = Run { workload: workload.clone(), connect_string, directory, length };
-        let history = self.record(contender, &run).await.and_then(|cycles| History::check(workload, cycles));
+        let run = Run { workload: workload.clone(), connect_string, directory, length: lead_in + length };
+        let history = self.record(contender, &run).await.and_then(|mut cycles| {
+            let start = cycles.iter().map(|cycle| cycle.asked).min().unwrap_or(0) + lead_in.as_nanos() as u64;
+            cycles.retain(|cycle| cycle.asked >= start);
+            History::check(workload, cycles)
+        });
         let history = history.with_context(|| format!("in the turn of {}", contender.label()))?;
         if tree.is_none() {
             self.cluster.sweep(&run.directory).await?;

@@ -8,8 +8,11 @@ mod arena;
 mod chart;
 mod cluster;
 mod contender;
+mod discovery;
 mod figure;
+mod fleet;
 mod heap;
+mod held;
 mod history;
 mod options;
 mod outages;
@@ -26,7 +29,7 @@ use clap::{Parser, ValueEnum};
 use crate::arena::Arena;
 use crate::cluster::Cluster;
 use crate::contender::Contender;
-use crate::options::{OUTAGES, Options, PATHS, WAITERS};
+use crate::options::{HELD, OUTAGES, Options, PATHS, WAITERS};
 use crate::report::Line;
 use crate::tables::{SCALE, Table};
 
@@ -49,17 +52,25 @@ async fn main() -> Result<()> {
 async fn run(options: &Options) -> Result<()> {
     let tables = options.tables()?;
     let wants_scale = |row| options.wants_row(SCALE, row) && options.wants_contender(Contender::Ours);
-    let has_work = !tables.is_empty() || [WAITERS, PATHS, OUTAGES].into_iter().any(wants_scale);
+    let fleet_rows: Vec<_> =
+        fleet::ROWS.iter().filter(|(row, _)| options.wants_row(fleet::TABLE, row)).collect();
+    let has_work = !tables.is_empty()
+        || !fleet_rows.is_empty()
+        || discovery::is_wanted(options)
+        || [WAITERS, PATHS, HELD, OUTAGES].into_iter().any(wants_scale);
     ensure!(has_work, "none of these contenders runs any of these rows");
     if cfg!(debug_assertions) {
         eprintln!("this is a debug build, so its figures mean nothing");
     }
 
     let cluster = Cluster::start(options.ensemble).await?;
+    if wants_scale(HELD) {
+        held::measure(&cluster, 10_000 / options.shrink()).await?;
+    }
     let is_used = |contender: &Contender| tables.iter().any(|table| table.contenders.contains(contender));
     let contenders: Vec<_> = Contender::value_variants().iter().copied().filter(is_used).collect();
     let mut arena = Arena::new(&cluster, &contenders).await?;
-    if !options.quick {
+    if !options.quick && !tables.is_empty() {
         eprintln!("warming up");
         arena.warm_up().await?;
     }
@@ -72,6 +83,12 @@ async fn run(options: &Options) -> Result<()> {
     if let Some(file) = &options.svg {
         std::fs::write(file, chart::svg(&lines))
             .with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    for (row, _) in fleet_rows {
+        fleet::run(&cluster, row, options.shrink()).await?;
+    }
+    if discovery::is_wanted(options) {
+        discovery::run(&cluster, options).await?;
     }
     if wants_scale(WAITERS) {
         scale::waiters(&cluster, 100_000 / options.shrink()).await?;

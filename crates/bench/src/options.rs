@@ -9,10 +9,12 @@ use clap::{Parser, value_parser};
 use crate::arena::Effort;
 use crate::contender::Contender;
 use crate::tables::{self, SCALE, Table};
+use crate::{discovery, fleet};
 
 /// The rows of the scale table that measure this library alone.
 pub(crate) const WAITERS: &str = "waiters";
 pub(crate) const PATHS: &str = "paths";
+pub(crate) const HELD: &str = "held";
 pub(crate) const OUTAGES: &str = "outages";
 
 /// Starts ZooKeeper and runs the same workloads through this library and its peers. Prints Markdown.
@@ -94,9 +96,12 @@ pub(crate) fn catalogue() -> Vec<(&'static str, &'static str, String)> {
     let ours_alone = [
         (SCALE, WAITERS, "10000 and 100000 tasks on one lock".into()),
         (SCALE, PATHS, "100000 and 1000000 paths".into()),
+        (SCALE, HELD, "10000 locks held".into()),
         (SCALE, OUTAGES, "The outage that a holder survives, by round trip".into()),
     ];
-    tables::all(1).into_iter().flat_map(rows_of).chain(ours_alone).collect()
+    let fleet = fleet::ROWS.map(|(row, title)| (fleet::TABLE, row, title.into()));
+    let discovery = discovery::ROWS.map(|(row, title)| (discovery::TABLE, row, title.into()));
+    tables::all(1).into_iter().flat_map(rows_of).chain(fleet).chain(discovery).chain(ours_alone).collect()
 }
 
 fn selects(filter: &str, table: &str, row: &str) -> bool {

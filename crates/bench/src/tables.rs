@@ -89,6 +89,7 @@ fn mutex() -> Vec<Row> {
             Rate,
         ),
         row("again", "The same lock again, uncontended, delayed", alone(Mutex), Wait),
+        row("kept", "The same lock again with `keep_for`, delayed", alone(Mutex).kept(), Wait),
         row("hand-over", "8 clients holding 10 ms, delayed", queued(Mutex), HandOver),
         row("eight", "8 clients, empty section", Mutex.by(8, 1), Rate),
         row("eight-delayed", "8 clients, empty section, delayed", Mutex.by(8, 1).delayed(), Rate),
@@ -112,7 +113,8 @@ fn locks() -> Vec<Row> {
     let readers = Workload { write_every: 1_000_000, ..alone(ReadWrite) };
     let four_permits = |workload| Workload { permits: 4, ..workload };
     vec![
-        row("read", "Read lock, uncontended, delayed", readers, Wait),
+        row("read", "Read lock, uncontended, delayed", readers.clone(), Wait),
+        row("read-kept", "Read lock with `keep_for`, delayed", readers.kept(), Wait),
         row("write", "Write lock, uncontended, delayed", alone(ReadWrite), Wait),
         row("write-hot", "Write lock, 4 x 16, delayed, holding 1 ms", crowded(ReadWrite), Rate),
         row("read-heavy", "95% reads, 4 x 16, delayed, holding 1 ms", read_heavy, Rate),
@@ -124,6 +126,12 @@ fn locks() -> Vec<Row> {
             Rate,
         ),
         row("multi", "Multi-lock of 2, uncontended, delayed", alone(MultiLock), Wait),
+        row(
+            "multi-100",
+            "Multi-lock of 100, uncontended, delayed",
+            Workload { width: 100, ..alone(MultiLock) },
+            Wait,
+        ),
         row("multi-hot", "Multi-lock of 2, 4 x 16, delayed, holding 1 ms", crowded(MultiLock), Rate),
     ]
 }

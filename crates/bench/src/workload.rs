@@ -8,7 +8,7 @@ pub(crate) enum Recipe {
     Mutex,
     ReadWrite,
     Semaphore,
-    /// Two mutexes as one lock.
+    /// Several mutexes as one lock.
     MultiLock,
     Latch,
     Selector,
@@ -49,6 +49,10 @@ pub(crate) struct Workload {
     /// One cycle in this many is a writer's, and the rest are readers'.
     pub(crate) write_every: usize,
     pub(crate) permits: usize,
+    /// The number of locks in a multi-lock.
+    pub(crate) width: usize,
+    /// Whether our lock has `keep_for`. No peer has anything like it.
+    pub(crate) is_kept: bool,
     /// The size of the tree that is at the path before the workload starts.
     pub(crate) nodes: usize,
 }
@@ -75,6 +79,8 @@ impl Recipe {
             nested: 0,
             write_every: 1,
             permits: 1,
+            width: 2,
+            is_kept: false,
             nodes: 0,
         }
     }
@@ -107,6 +113,16 @@ impl Workload {
         Self { fresh: true, ..self }
     }
 
+    pub(crate) fn kept(self) -> Self {
+        Self { is_kept: true, ..self }
+    }
+
+    /// How long it runs before it is measured. Directories are tidied a second after their last use, so only
+    /// after that does a run of new paths do all the work that it causes.
+    pub(crate) fn lead_in(&self) -> Duration {
+        if self.fresh { Duration::from_millis(1500) } else { Duration::ZERO }
+    }
+
     /// The same code paths with no waiting, so that a just-in-time compiler sees many cycles.
     pub(crate) fn hurried(&self) -> Self {
         Self { delayed: false, hold: Duration::ZERO, ..self.clone() }
@@ -116,10 +132,11 @@ impl Workload {
 impl Run {
     /// The line that makes a peer do this run.
     pub(crate) fn command(&self) -> String {
-        let Workload { recipe, tasks, hold, fresh, nested, write_every, permits, nodes, .. } = &self.workload;
+        let Workload { recipe, tasks, hold, fresh, nested, write_every, permits, width, nodes, .. } =
+            &self.workload;
         format!(
             "workload run {} connect={} millis={} recipe={} tasks={} hold_micros={} fresh={} nested={nested} \
-             write_every={write_every} permits={permits} nodes={nodes}",
+             write_every={write_every} permits={permits} width={width} nodes={nodes}",
             self.directory,
             self.connect_string,
             self.length.as_millis(),

@@ -1,5 +1,7 @@
 //! The cycles of this library.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 use zookeeper_recipes::{
     Cache, Client, CreateMode, DistributedAtomicLong, Error, InterProcessLock, InterProcessMultiLock,
@@ -39,10 +41,10 @@ impl Library for Ours {
     }
 
     fn open(&self, workload: &Workload, path: String) -> Result<Handle> {
-        let client = &self.client;
+        let (client, keep) = (&self.client, Duration::from_secs(if workload.is_kept { 5 } else { 0 }));
         Ok(match workload.recipe {
             Recipe::Mutex => {
-                let mutex = InterProcessMutex::new(client, &path)?;
+                let mutex = InterProcessMutex::new(client, &path)?.keep_for(keep);
                 let mutex = if self.form == Contender::Strict { mutex.strict() } else { mutex };
                 match workload.nested {
                     0 => Handle::Mutex(mutex),
@@ -50,16 +52,15 @@ impl Library for Ours {
                 }
             }
             Recipe::ReadWrite => {
-                let pair = InterProcessReadWriteLock::new(client, &path)?;
+                let pair = InterProcessReadWriteLock::new(client, &path)?.keep_for(keep);
                 Handle::ReadWrite { read: pair.read_lock().clone(), write: pair.write_lock().clone() }
             }
             Recipe::Semaphore => {
                 Handle::Semaphore(InterProcessSemaphore::new(client, &path, workload.permits)?)
             }
             Recipe::MultiLock => {
-                let first = InterProcessMutex::new(client, &format!("{path}a"))?;
-                let second = InterProcessMutex::new(client, &format!("{path}b"))?;
-                Handle::MultiLock(InterProcessMultiLock::new([&first as &dyn InterProcessLock, &second])?)
+                let paths = (0..workload.width).map(|member| format!("{path}-{member:03}"));
+                Handle::MultiLock(InterProcessMultiLock::from_paths(client, paths)?)
             }
             Recipe::Latch => Handle::Latch(path),
             Recipe::Selector => Handle::Selector(LeaderSelector::new(client, &path, "bench")?),
@@ -90,8 +91,8 @@ impl Library for Ours {
                 watch.hold().await;
                 permit.unlock().await?;
             }
-            Handle::MultiLock(both) => {
-                let guard = both.lock().await?;
+            Handle::MultiLock(all) => {
+                let guard = all.lock().await?;
                 watch.hold().await;
                 guard.unlock().await?;
             }

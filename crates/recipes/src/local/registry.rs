@@ -64,7 +64,10 @@ impl Registry {
     pub(super) fn tick_later(&self, lock: &Arc<LocalLock>) {
         self.ticking.add(Arc::downgrade(lock), TICK, async |locks| {
             for lock in locks.iter().filter_map(Weak::upgrade) {
-                lock.with(|inner| inner.state.tick(Instant::now()));
+                lock.with(|inner| {
+                    inner.state.tick(Instant::now());
+                    inner.waiters.shrink_to(2 * inner.waiters.len());
+                });
             }
         });
     }

@@ -12,7 +12,7 @@ pub(crate) mod take;
 
 pub use self::common::InterProcessLock;
 pub use self::guard::{LockGuard, OwnedLockGuard};
-pub use self::keyed::*;
+pub use self::keyed::{Keyed, KeyedMutex, KeyedReadWriteLock, KeyedSemaphore};
 pub use self::multi::InterProcessMultiLock;
 pub use self::mutex::InterProcessMutex;
 pub use self::read_write::InterProcessReadWriteLock;

@@ -304,7 +304,7 @@ async fn fifty_thousand_tasks_hold_one_read_lock() {
         let all_in = std::sync::Arc::new(Barrier::new(READERS));
         run_all((0..READERS).map(|_| {
             let (read, all_in) = (lock.read_lock().clone(), all_in.clone());
-            async move { drop(read.with_lock(|_| all_in.wait()).await.unwrap()) }
+            async move { _ = read.with_lock(|_| all_in.wait()).await.unwrap() }
         }))
         .await;
         world.await_nodes(PATH, 0).await;

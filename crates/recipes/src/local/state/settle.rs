@@ -81,6 +81,10 @@ impl LockState {
                 _ => {}
             }
         }
+        // A lock that is merely held needs no room for waiters.
+        if self.requests.is_empty() {
+            self.requests = Default::default();
+        }
     }
 
     /// Lets a node go if it has been idle for its time. Otherwise gives when to ask again, if it is still idle.
