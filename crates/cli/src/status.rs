@@ -37,6 +37,7 @@ fn table(locks: &[Lock], now: SystemTime) -> String {
     for lock in locks {
         rows.extend(lock.queue.iter().map(|entry| {
             let state = match (entry.is_holder, entry.is_revoked()) {
+                (true, false) if entry.may_be_idle() => "holds/keeps",
                 (true, false) => "holds",
                 (true, true) => "revoked",
                 (false, _) => "waits",
@@ -68,6 +69,7 @@ fn json(locks: &[Lock], now: SystemTime) -> String {
             "since_ms": since.as_millis(),
             "age_ms": age(entry, now).as_millis(),
             "revoked": entry.is_revoked(),
+            "may_be_idle": entry.may_be_idle(),
         })
     };
     let locks = locks.iter().map(|lock| {

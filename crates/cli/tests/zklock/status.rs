@@ -1,5 +1,7 @@
 //! Looking at locks.
 
+use std::time::Duration;
+
 use futures::future::try_join_all;
 use serde_json::Value;
 use zookeeper_recipes::{CreateMode, InterProcessMutex};
@@ -46,6 +48,25 @@ async fn holders_and_waiters_are_shown_in_order_with_the_locks_below() {
     assert_eq!(waiting["since_ms"], stat.ctime);
     assert_eq!(waiting["session"], format!("{:#x}", stat.ephemeral_owner));
     assert!((1..600_000).contains(&waiting["age_ms"].as_u64().unwrap()));
+}
+
+#[tokio::test]
+async fn a_node_that_may_be_idle_is_marked() {
+    let world = World::new().await;
+    let lock = InterProcessMutex::new(&world.client, "/a").unwrap().keep_for(Duration::from_secs(3600));
+    lock.with_lock(async |_| ()).await.unwrap();
+    let _held = world.lock().await;
+    let id = std::process::id();
+    assert_eq!(
+        table(&world, "").await,
+        [format!("/a mutex holds/keeps {id}"), format!("/lock mutex holds {id}")]
+    );
+    let locks = json(&world).await;
+    assert_eq!([0, 1].map(|lock| locks[lock]["holders"][0]["may_be_idle"].clone()), [true, false]);
+
+    let _inside = lock.lock().await.unwrap();
+    lock.revoke().await.unwrap();
+    assert!(table(&world, "/a").await[0].starts_with("/a mutex revoked"));
 }
 
 #[tokio::test]

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use crate::{Client, InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore, Result, path};
 
@@ -46,6 +47,12 @@ impl KeyedMutex {
     pub fn new(client: &Client, parent: &str) -> Result<Self> {
         Self::of(client, parent, InterProcessMutex::new)
     }
+
+    /// Gives each lock [`InterProcessMutex::keep_for`].
+    #[must_use]
+    pub fn keep_for(self, duration: Duration) -> Self {
+        self.configure(move |lock| lock.keep_for(duration))
+    }
 }
 
 impl KeyedReadWriteLock {
@@ -55,6 +62,12 @@ impl KeyedReadWriteLock {
     /// [`InvalidPath`](crate::Error::InvalidPath).
     pub fn new(client: &Client, parent: &str) -> Result<Self> {
         Self::of(client, parent, InterProcessReadWriteLock::new)
+    }
+
+    /// Gives each lock [`InterProcessReadWriteLock::keep_for`].
+    #[must_use]
+    pub fn keep_for(self, duration: Duration) -> Self {
+        self.configure(move |lock| lock.keep_for(duration))
     }
 }
 

@@ -1,8 +1,10 @@
 //! Keyed read-write locks and semaphores.
 
+use std::time::Duration;
+
 use zookeeper_recipes::{Error, KeyedMutex, KeyedReadWriteLock, KeyedSemaphore};
 
-use crate::support::stage::{Waiter, take};
+use crate::support::stage::{Waiter, cycle, take};
 use crate::support::{Attempt, World};
 
 #[tokio::test]
@@ -36,4 +38,18 @@ async fn every_lock_is_configured() {
     let _held = take(&order()).await;
     let _waiters = (Waiter::ask(&order()).await, Waiter::ask(&order()).await);
     world.await_nodes("/orders/7", 3).await;
+}
+
+#[tokio::test]
+async fn a_kept_node_serves_the_next_handle_to_its_key() {
+    let (world, hour) = (World::new().await, Duration::from_secs(3600));
+    let carts = KeyedMutex::new(&world.witness, "/carts").unwrap().keep_for(hour);
+    let files = KeyedReadWriteLock::new(&world.witness, "/files").unwrap().keep_for(hour);
+    let mut nodes = Vec::new();
+    for _ in 0..2 {
+        cycle(&carts.get("ann").unwrap()).await;
+        cycle(files.get("ann").unwrap().read_lock()).await;
+        nodes.push([world.nodes("/carts/ann").await, world.nodes("/files/ann").await].concat());
+    }
+    assert!(nodes[0].len() == 2 && nodes[0] == nodes[1], "{nodes:?}");
 }
