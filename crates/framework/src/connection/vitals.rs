@@ -78,7 +78,9 @@ impl Vitals {
     pub(super) fn heartbeat(&self) -> Option<Heartbeat> {
         let interval = self.timeout / 20;
         if self.keepers.load(SeqCst) > 0 {
-            self.lease_younger_than(interval).is_none().then_some(Heartbeat::Prove)
+            // A lease that the handshake earned can look young for long, but a silence would spoil the next.
+            (self.lease_younger_than(interval).is_none() || self.silence() >= interval)
+                .then_some(Heartbeat::Prove)
         } else {
             (self.silence() >= interval).then_some(Heartbeat::Touch)
         }

@@ -91,6 +91,8 @@ impl Node {
         let request = |link: Arc<Link>, in_doubt| async move {
             match link.commit_in_batch(vec![Op { path: path.clone(), action: Action::Delete(None) }]).await {
                 Err(Error::NoNode { .. }) => Ok(in_doubt),
+                // The node blocks others, so this must outlast whatever the lost connections were blamed on.
+                Err(Error::EndsConnection { path, cause }) => Err(Error::ConnectionLoss { path, cause }),
                 result => result.map(|_| true),
             }
         };

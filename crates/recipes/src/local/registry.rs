@@ -102,7 +102,9 @@ impl Extension for Registry {
         let let_go = |lock: Arc<LocalLock>| {
             lock.with_outcome(|inner| inner.state.let_go_of_idle_node(), |inner, ()| inner.all_leaving())
         };
-        let leaving: Vec<_> = locks.iter().filter_map(Weak::upgrade).flat_map(let_go).collect();
+        let leaving = locks.iter().filter_map(Weak::upgrade).flat_map(let_go);
+        // A node that was never granted may be the very one that is waiting for room.
+        let leaving: Vec<_> = leaving.filter(|node| node.claim.get().is_some()).collect();
         (!leaving.is_empty()).then(|| Box::pin(all_gone(leaving)) as _)
     }
 

@@ -20,6 +20,9 @@ use crate::{Error, Result};
 /// The most locks that are tried at once. Their creates fit one request.
 const AT_ONCE: usize = 128;
 
+/// The longest that later locks are kept in the hope that the first is only being listed.
+const LONGEST_LISTING: Duration = Duration::from_millis(100);
+
 /// How often a call that has some of its locks shows that it is still being polled.
 const SIGN_OF_LIFE: Duration = Duration::from_millis(200);
 
@@ -98,7 +101,7 @@ impl Gathered {
         })
         .await;
         // The first may need a listing that the others did not. If it takes longer than that, it has a holder.
-        if timeout(2 * started.elapsed(), &mut attempts[0]).await.is_none() {
+        if timeout(LONGEST_LISTING.min(2 * started.elapsed()), &mut attempts[0]).await.is_none() {
             drop(self.take_from(first + 1));
             attempts.truncate(1);
             (&mut attempts[0]).await;

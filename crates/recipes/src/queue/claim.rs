@@ -6,10 +6,10 @@ use futures_util::future::select_all;
 use zookeeper_framework::background::Signal;
 use zookeeper_framework::session::{Ephemeral, Lease};
 
-use super::name::Contender;
+use super::name::{Contender, NodeKind};
 use super::rule::excludes;
 use super::ticket::Ticket;
-use crate::{LossCause, path};
+use crate::{EventKind, LossCause, path};
 
 pub(crate) struct Claim {
     /// One node, or one for each permit of a semaphore.
@@ -75,7 +75,10 @@ impl Claim {
             if others.any(|other| excludes(own.kind, other.kind)) {
                 return;
             }
-            changed.await;
+            // A try may have come and gone by the next listing. Only a reader can have had a harmless visitor.
+            if changed.await.kind != EventKind::Interrupted && own.kind != NodeKind::Read {
+                return;
+            }
         }
     }
 

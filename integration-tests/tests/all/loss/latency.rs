@@ -73,8 +73,8 @@ async fn a_holder_behind_an_observer_master_allows_for_two_late_reports() {
     let (holder, rival) = (connect(OBSERVER).await.unwrap(), connect(leader).await.unwrap());
     let guard = take(&mutex(&holder)).await;
     let successor = Waiter::ask(&mutex(&rival)).await;
-    // What the handshake earned runs out.
-    sleep(T / 2).await;
+    // What the handshake earned runs out, and renewals alone keep the lock.
+    sleep(T * 5 / 4).await;
     assert!(guard.is_held());
 
     ensemble.isolate(master);

@@ -58,8 +58,11 @@ async fn a_lock_whose_request_always_ends_the_connection_fails_and_leaves_no_nod
         world.make_directory(LOCK).await;
         let _rival = take(&mutex(&world.witness)).await;
         let (client, proxy) = world.proxied().await;
+        // After its first use, a lock's create begins with a name that is new each time.
+        let lock = mutex(&client);
+        lock.try_lock().await.unwrap_err();
         let _traps = arm(&proxy, fatal);
-        assert_explains(soon(mutex(&client).lock_owned()).await, "this request");
+        assert_explains(soon(lock.lock_owned()).await, "this request");
         world.await_nodes(LOCK, 1).await;
     }
 }
@@ -83,6 +86,33 @@ async fn no_run_of_outages_makes_a_release_give_up() {
     world.await_nodes(LOCK, 0).await;
     assert!(traps.iter().all(Trap::has_sprung));
     assert_eq!(proxy.session_ids().len(), 1);
+}
+
+#[tokio::test]
+async fn a_release_that_is_blamed_for_its_size_is_not_given_up() {
+    let (world, path) = (World::new().await, format!("/{}", "k".repeat(2000)));
+    world.make_directory(&path).await;
+    let (client, proxy) = world.proxied_with(|client| client.session_timeout(Duration::from_secs(10))).await;
+    // This teaches it that directories exist, so the next create is plain and smaller than its delete.
+    world.make_directory(LOCK).await;
+    cycle(&mutex(&client)).await;
+    let guard = take(&mutex_at(&client, &path)).await;
+    let _traps: Vec<_> = (0..3).map(|_| proxy.lose_request(|request| request.has(Op::Delete))).collect();
+    drop(guard);
+    world.await_nodes(&path, 0).await;
+}
+
+#[tokio::test]
+async fn a_holder_whose_watch_keeps_ending_the_connection_keeps_its_lock() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let watches: fn(&Request) -> bool = |request| request.has_on(Op::GetData, "-lock-");
+    let traps: Vec<_> = (0..5).map(|_| proxy.lose_request(watches)).collect();
+    let guard = take(&mutex(&client)).await;
+    soon(traps[4].sprung()).await;
+    client.sync().await.unwrap();
+    crate::support::stage::look_on().await;
+    assert!(guard.is_held());
 }
 
 #[tokio::test]

@@ -180,3 +180,33 @@ async fn idle_nodes_go_first_when_the_session_is_full() {
     }
     held.unlock().await.expect("a node in use stays");
 }
+
+#[tokio::test]
+async fn a_request_that_is_cancelled_while_the_session_is_full_does_not_wait_for_itself() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied_with(|client| client.jute_maxbuffer(8192)).await;
+    let long = |index: usize| format!("/{index:01900}");
+    for index in 0..7 {
+        client.create(&long(index), b"", CreateMode::Ephemeral).await.unwrap();
+    }
+    let (lock, recount) = (
+        mutex_at(&client, &long(7)).keep_for(AGES),
+        proxy.hold_reply(|request| request.op == Op::GetEphemerals),
+    );
+    tokio::select! {
+        ended = lock.lock() => panic!("it ended with {ended:?}"),
+        _ = recount.sprung() => {}
+    }
+    recount.release();
+    assert!(matches!(soon(lock.lock()).await, Err(zookeeper_recipes::Error::SessionFull { .. })));
+}
+
+#[tokio::test]
+async fn a_try_that_has_gone_before_the_keeper_looks_still_frees_the_node() {
+    let (world, _client, _lock, proxy) = idle().await;
+    look_on().await;
+    proxy.stall();
+    assert!(mutex(&world.witness).try_lock().await.is_busy());
+    proxy.heal();
+    world.await_nodes(LOCK, 0).await;
+}

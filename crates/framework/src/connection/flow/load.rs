@@ -7,6 +7,9 @@ use crate::path::NodePath;
 /// About what a request's and a reply's headers take together, with a stat.
 const OVERHEAD: usize = 128;
 
+/// The length of `_c_<uuid>-`.
+const UNIQUE_PREFIX_BYTES: usize = 40;
+
 /// Each lane has room of its own, so nothing waits for the backlog of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Lane {
@@ -78,6 +81,10 @@ impl Load {
 
     /// A number that each try of this request has, and hardly any other request.
     pub(super) fn fingerprint(self, path: &NodePath) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one((std::mem::discriminant(&self), path.full()))
+        // Each try of a protected create has a name of its own.
+        let (parent, name) = crate::path::split(path.full());
+        let unique_part = matches!(self, Self::Store(_)) && name.starts_with("_c_");
+        let name = name.get(UNIQUE_PREFIX_BYTES..).filter(|_| unique_part).unwrap_or(name);
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((std::mem::discriminant(&self), parent, name))
     }
 }

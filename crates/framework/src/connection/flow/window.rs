@@ -96,6 +96,9 @@ impl Window {
             self.usual_reply = (sample.reply / blind).max(self.usual_reply - self.usual_reply / 8);
             if is_crowded {
                 self.blind_limit = MOST_BLIND.min(self.blind_limit + 3 * blind);
+            } else if self.blind_limit > self.first_blind.max(2 * sample.in_flight.blind) {
+                // A client that is never quite idle must not meet its next burst with the last one's window.
+                self.blind_limit -= 1;
             }
         }
         // So much went through in `latency`, which tells what would have in the time allowed.

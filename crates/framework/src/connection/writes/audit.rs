@@ -1,5 +1,6 @@
 //! Checks the session's ledger against the server: to make room, and to delete nodes that turn up late.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,9 +8,10 @@ use futures_util::future::join_all;
 
 use super::Link;
 use crate::background::sleep;
+use crate::connection::Load;
 use crate::connection::ledger::Listing;
 use crate::node::{Action, Op};
-use crate::path::NodePath;
+use crate::path::{self, NodePath};
 use crate::platform::{Instant, zk};
 use crate::{Error, Result, Stat};
 
@@ -37,7 +39,8 @@ impl Link {
             let (link, sent) = (Arc::downgrade(&zk), ledger.mark());
             Ok(Listing { paths: zk.list_ephemerals(prefix).await?.into_iter().collect(), link, sent })
         };
-        ledger.listed(prefix, &self.read(&NodePath::top(), list).await?);
+        let (top, size) = (&NodePath::top(), |listing: &Listing| listing.paths.iter().map(String::len).sum());
+        ledger.listed(prefix, &self.fetch(top, Load::fetch(top), size, list).await?);
         Ok(())
     }
 
@@ -69,13 +72,31 @@ impl Link {
             let nodes = ledger.stray_nodes().into_iter().map(|node| NodePath::top().with_full(node));
             join_all(nodes.map(|node| self.delete_stray(node))).await.into_iter().collect::<Result<()>>()?;
         }
-        for name in persistent {
-            if let Some((node, _)) = self.find(&NodePath::top().with_full(&name)).await? {
-                self.delete_stray(node).await?;
-                ledger.forget_stray(&name);
+        let mut by_parent = BTreeMap::<_, Vec<_>>::new();
+        for name in &persistent {
+            by_parent.entry(path::split(name).0).or_default().push(name);
+        }
+        let mut result = Ok(());
+        for (parent, names) in by_parent {
+            result = result.and(self.sweep_persistent(&NodePath::top().with_full(parent), &names).await);
+        }
+        result
+    }
+
+    /// Deletes the nodes that have come of the unique `names`, which are all under `parent`.
+    async fn sweep_persistent(&self, parent: &NodePath, names: &[&String]) -> Result<()> {
+        let children = match self.children(parent).await {
+            Err(Error::NoNode { .. }) => return Ok(()),
+            children => children?,
+        };
+        let mut result = Ok(());
+        for name in names {
+            if let Some(child) = children.iter().find(|child| child.starts_with(path::split(name).1)) {
+                let deleted = self.delete_stray(parent.child(child)).await;
+                result = result.and(deleted.map(|()| self.session.ledger.forget_stray(name)));
             }
         }
-        Ok(())
+        result
     }
 
     async fn delete_stray(&self, path: NodePath) -> Result<()> {

@@ -153,7 +153,16 @@ impl Ticket {
         if self.watch.is_none() {
             sleep(WATCH_AFTER).await;
         }
-        while let Ok(true) = self.watch_own().await {
+        loop {
+            match self.watch_own().await {
+                Ok(true) => {}
+                // Lost connections say nothing of the node, and the lease covers them.
+                Err(Error::EndsConnection { .. }) => {
+                    sleep(WATCH_AFTER).await;
+                    continue;
+                }
+                Ok(false) | Err(_) => return,
+            }
             if self.is_revoked {
                 on_revoked();
             }
