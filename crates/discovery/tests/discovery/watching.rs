@@ -154,3 +154,19 @@ async fn a_large_service_is_followed_as_it_comes_and_goes_at_once() {
     drop(registrations);
     await_ids(&early, &[]).await;
 }
+
+#[tokio::test]
+async fn more_changes_at_once_than_the_cache_keeps_events_for_are_all_seen() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let goes = world.discovery.register(orders("goes")).await.unwrap();
+    let watch = services(&client).watch("orders").await.unwrap();
+    cut_off(&client, &proxy).await;
+    goes.deregister().await.unwrap();
+    let (names, padding) = (["a", "b", "c", "d", "e", "f", "g", "h", "i", "j"], " ".repeat(900_000));
+    for id in names {
+        world.put(id, format!("{}{padding}", json!({ "name": "orders", "id": id }))).await;
+    }
+    proxy.heal();
+    await_ids(&watch, &names).await;
+}
