@@ -76,6 +76,7 @@ impl<L: InterProcessLock> Lock<L> {
     /// Waits for the lock, for a guard that can be moved to another thread. It never nests.
     #[track_caller]
     pub fn lock_owned(&self) -> Result<LockGuard<'static>> {
+        self.check_reentry(Limit::None)?;
         wait(self.lock.lock_owned()).map(LockGuard::owned)
     }
 

@@ -38,18 +38,19 @@ fn a_stolen_job_re_enters_no_hold_of_the_job_beneath_it() {
             lock.try_lock().is_busy(),
             is_refused(lock.with_lock(|_| ())),
             is_refused(lock.lock()),
+            is_refused(lock.lock_owned()),
             is_refused(lock.clone().acquire()),
             is_refused(both.lock()),
         ]
     };
-    assert_eq!(interrupted(|steal| lock.with_lock(|_| steal()), stranger), [true; 5]);
+    assert_eq!(interrupted(|steal| lock.with_lock(|_| steal()), stranger), [true; 6]);
     let acquirer = |steal: &dyn Fn()| {
         let mut lock = lock.clone();
         lock.acquire()?;
         steal();
         lock.release()
     };
-    assert_eq!(interrupted(acquirer, stranger), [true; 5]);
+    assert_eq!(interrupted(acquirer, stranger), [true; 6]);
     assert!(interrupted(|steal| lock.lock().map(|_guard| steal()), || lock.try_with_lock(|_| ()).is_busy()));
 }
 
