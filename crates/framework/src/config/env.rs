@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 
-use super::Config;
-use super::keys::{KEYS, Key};
+use super::parse::{self, Parsed};
+use super::{Config, CredentialsConfig, RetryConfig, TlsConfig};
 use crate::Result;
 use crate::path::trimmed;
 use crate::security::invalid;
@@ -14,8 +14,7 @@ pub(super) const PREFIX: &str = "ZOOKEEPER_";
 impl Config {
     /// Reads `ZOOKEEPER_HOSTS`, `ZOOKEEPER_NAMESPACE` and the like. An empty variable counts as unset.
     ///
-    /// Other programs use the prefix too, so `ZOOKEEPER_HOME` and the like are ignored. A name that is
-    /// nearly one of ours is taken for a misspelling, unless ours is there as well, even if empty.
+    /// Other programs use the prefix too, so unknown names such as `ZOOKEEPER_HOME` are ignored.
     ///
     /// # Errors
     /// [`Error::InvalidSetting`](crate::Error::InvalidSetting), which names the variable.
@@ -27,42 +26,50 @@ impl Config {
     pub fn from_vars(
         vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Result<Self> {
-        let vars: BTreeMap<String, OsString> = vars
-            .into_iter()
-            .filter_map(|(name, value)| Some((name.into().into_string().ok()?, value.into())))
-            .collect();
-        let mut config = Self::default();
-        for (name, value) in &vars {
-            let refuse = |reason: String| invalid("environment", format!("{name:?}: {reason}"));
-            let Some(key) = meant_by(name) else { continue };
-            let ours = format!("{PREFIX}{}", key.variable);
-            if *name == ours {
-                let text = value.to_str().ok_or_else(|| refuse("it is not UTF-8".into()))?;
-                if !trimmed(text).is_empty() {
-                    (key.set)(&mut config, text).map_err(refuse)?;
-                }
-            } else if !vars.contains_key(&ours) {
-                return Err(refuse(format!(
-                    "no such setting. Did you mean {ours}? If not, set that too, even to nothing"
-                )));
-            }
-        }
-        Ok(config)
+        let vars = Variables(vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        Ok(Self {
+            hosts: vars.read("HOSTS", parse::text)?,
+            namespace: vars.read("NAMESPACE", parse::text)?,
+            session_timeout: vars.read("SESSION_TIMEOUT", parse::duration)?,
+            connection_timeout: vars.read("CONNECTION_TIMEOUT", parse::duration)?,
+            jute_maxbuffer: vars.read("JUTE_MAXBUFFER", parse::bytes)?,
+            retry: if_any_is_set(RetryConfig {
+                policy: vars.read("RETRY_POLICY", parse::policy)?,
+                pause: vars.read("RETRY_PAUSE", parse::duration)?,
+                retries: vars.read("RETRY_RETRIES", parse::count)?,
+                limit: vars.read("RETRY_LIMIT", parse::duration)?,
+                cap: vars.read("RETRY_CAP", parse::duration)?,
+                jitter: vars.read("RETRY_JITTER", parse::fraction)?,
+            }),
+            credentials: if_any_is_set(CredentialsConfig {
+                scheme: vars.read("AUTH_SCHEME", parse::scheme)?,
+                user: vars.read("USER", parse::text)?,
+                password: vars.read("PASSWORD", parse::password)?,
+                password_file: vars.read("PASSWORD_FILE", parse::text)?,
+            }),
+            tls: if_any_is_set(TlsConfig {
+                ca_file: vars.read("TLS_CA_FILE", parse::text)?,
+                cert_file: vars.read("TLS_CERT_FILE", parse::text)?,
+                key_file: vars.read("TLS_KEY_FILE", parse::text)?,
+            }),
+            acl: vars.read("ACL", parse::acl)?,
+        })
     }
 }
 
-/// The setting that `name` is, or is a slip away from: a letter in four, the case, or an ending like `_MS`.
-fn meant_by(name: &str) -> Option<&'static Key> {
-    let name = trimmed(name).to_uppercase();
-    let name = name.strip_prefix(PREFIX)?;
-    let distance = |key: &Key| strsim::osa_distance(name, key.variable);
-    let is_near = |key: &&Key| {
-        let slips = key.variable.len() / 4;
-        distance(key) <= slips
-            || name.starts_with(key.variable)
-            || key.variable.strip_suffix("_FILE") == Some(name)
-            || key.variable.strip_prefix("RETRY_") == Some(name)
-            || (key.variable.starts_with("RETRY_") && name.starts_with("RETRY"))
-    };
-    KEYS.iter().filter(is_near).min_by_key(|key| distance(key))
+struct Variables(BTreeMap<OsString, OsString>);
+
+impl Variables {
+    /// `name` is without the prefix.
+    fn read<T>(&self, name: &str, parse: fn(&str) -> Parsed<T>) -> Result<Option<T>> {
+        let name = OsString::from(format!("{PREFIX}{name}"));
+        let refuse = |reason: String| invalid("environment", format!("{name:?}: {reason}"));
+        let Some(value) = self.0.get(&name) else { return Ok(None) };
+        let text = value.to_str().ok_or_else(|| refuse("it is not UTF-8".into()))?;
+        (!trimmed(text).is_empty()).then(|| parse(text)).transpose().map_err(refuse)
+    }
+}
+
+fn if_any_is_set<T: Default + PartialEq>(table: T) -> Option<T> {
+    (table != T::default()).then_some(table)
 }

@@ -1,14 +1,16 @@
 //! Settings as data: from a file, the environment or flags.
 
-mod de;
 mod env;
-mod keys;
+mod file;
+mod parse;
 mod retry;
+mod table;
+mod text;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use self::keys::parse_duration;
+pub use self::parse::parse_duration;
 pub use self::retry::{RetryConfig, RetryKind};
 use crate::error::Result;
 use crate::security::invalid;
@@ -193,7 +195,7 @@ fn merge<T>(ours: Option<T>, fallback: Option<T>, or: fn(T, T) -> T) -> Option<T
 
 fn required<'a, T>(value: &'a Option<T>, key: &'static str) -> Result<&'a T> {
     value.as_ref().ok_or_else(|| {
-        let variable = keys::named(key).map_or("", |key| key.variable);
+        let variable = key.trim_start_matches("credentials.").replace('.', "_").to_uppercase();
         invalid("configuration", format!("{key} ({}{variable}) is not set", env::PREFIX))
     })
 }

@@ -36,27 +36,6 @@ fn empty_variables_and_those_of_other_programs_are_ignored() {
 }
 
 #[test]
-fn a_misspelt_variable_is_caught_unless_the_right_one_is_there_too() {
-    for (typed, meant) in [
-        ("HOST", "HOSTS"),
-        ("hosts", "HOSTS"),
-        ("NAMESPCAE", "NAMESPACE"),
-        ("NAME_SPACE", "NAMESPACE"),
-        ("SESSION_TIMEOUT_MS", "SESSION_TIMEOUT"),
-        ("CONNECT_TIMEOUT", "CONNECTION_TIMEOUT"),
-        ("USERNAME", "USER"),
-        ("PASSWD", "PASSWORD"),
-        ("RETRIES", "RETRY_RETRIES"),
-        ("TLS_CA", "TLS_CA_FILE"),
-    ] {
-        let message = environment(&[(typed, "x")]).unwrap_err();
-        assert!(message.contains(&format!("\"ZOOKEEPER_{typed}\"")), "{message}");
-        assert!(message.contains(&format!("mean ZOOKEEPER_{meant}?")), "{message}");
-        assert_eq!(environment(&[(typed, "x"), (meant, "")]), Ok(Config::default()));
-    }
-}
-
-#[test]
 fn a_bad_value_names_its_variable() {
     let message = environment(&[("SESSION_TIMEOUT", "30")]).unwrap_err();
     assert!(message.contains(r#""ZOOKEEPER_SESSION_TIMEOUT": 30 has no unit"#), "{message}");

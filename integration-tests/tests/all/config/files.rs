@@ -67,6 +67,13 @@ async fn a_client_has_the_settings_of_its_file() {
 }
 
 #[test]
+fn a_null_sets_nothing() {
+    for json in ["null", r#"{"hosts": null, "tls": null, "retry": null}"#] {
+        assert_eq!(serde_json::from_str::<Config>(json).unwrap(), Config::default(), "{json}");
+    }
+}
+
+#[test]
 fn a_mistake_is_refused_by_name() {
     for (text, message) in [
         ("sesion_timeout = '1s'", r#"unknown key "sesion_timeout", expected one of hosts, "#),

@@ -2,7 +2,7 @@ use std::fs;
 
 use zookeeper_recipes::{Config, Secret};
 
-use super::{environment, file, refusal};
+use super::{file, refusal};
 
 #[test]
 fn a_password_file_is_read_however_it_was_saved() {
@@ -63,5 +63,8 @@ fn a_password_in_the_wrong_place_or_shape_is_not_repeated() {
         let message = format!("{:?}", serde_json::from_str::<Config>(json).unwrap_err());
         assert!(message.contains("credentials") && !message.contains("73519"), "{message}");
     }
-    assert!(!environment(&[("PASWORD", "73519")]).unwrap_err().contains("73519"));
+    for json in ["73519", r#""ann:73519""#, r#"["73519"]"#] {
+        let message = serde_json::from_str::<Config>(json).unwrap_err().to_string();
+        assert!(message.contains("must be a table") && !message.contains("73519"), "{message}");
+    }
 }
