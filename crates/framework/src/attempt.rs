@@ -4,21 +4,11 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use crate::background::{Signal, sleep, timeout};
-use crate::connection::{Lane, Link, Route, Vitals};
+use crate::client::Patience;
+use crate::connection::{Lane, Link, Route};
 use crate::path::NodePath;
 use crate::platform::Instant;
 use crate::{Client, Error, Result, RetryPolicy};
-
-/// For how long a client's operations keep trying.
-#[derive(Clone)]
-pub(crate) enum Patience {
-    /// As the user's policy says.
-    Policy,
-    /// Until the client is closed.
-    Endless,
-    /// On this session only, until it ends.
-    Session(Arc<Vitals>),
-}
 
 /// What to do about a request that was sent and never answered.
 #[derive(Clone, Copy, PartialEq, Eq)]

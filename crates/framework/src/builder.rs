@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::connection::Refusals;
-use crate::hosts::{self, Host};
 use crate::security::{self, AclProvider};
-use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tls};
+use crate::settings::Settings;
+use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tls, hosts};
 
 /// The settings of a [`Client`] to be. Each has a default.
 #[derive(Clone, Debug)]
@@ -23,25 +22,15 @@ pub struct ClientBuilder {
     acl: Option<AclProvider>,
 }
 
-/// Settings that have passed their checks.
-#[derive(Debug)]
-pub(crate) struct Settings {
-    pub(crate) hosts: Vec<Host>,
-    pub(crate) chroot: String,
-    pub(crate) session_timeout: Duration,
-    pub(crate) connection_timeout: Duration,
-    pub(crate) retry_policy: RetryPolicy,
-    pub(crate) jute_maxbuffer: usize,
-    pub(crate) credentials: Option<Credentials>,
-    #[cfg(feature = "tls")]
-    pub(crate) tls: Option<security::Handshaker>,
-    pub(crate) acl: AclProvider,
-    /// What the servers have made of these settings.
-    pub(crate) refusals: Mutex<Refusals>,
+impl Client {
+    /// Starts on the settings for a client of `host:port,host:port/chroot`. Ports default to 2181.
+    pub fn builder(connect_string: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(connect_string.into())
+    }
 }
 
 impl ClientBuilder {
-    pub(crate) fn new(connect_string: String) -> Self {
+    fn new(connect_string: String) -> Self {
         Self {
             connect_string,
             namespace: None,
@@ -169,24 +158,6 @@ impl ClientBuilder {
             refusals: Mutex::default(),
         };
         Client::start(settings, self.namespace.as_deref())
-    }
-}
-
-impl Settings {
-    pub(crate) fn uses_tls(&self) -> bool {
-        #[cfg(feature = "tls")]
-        return self.tls.is_some();
-        #[cfg(not(feature = "tls"))]
-        false
-    }
-
-    /// Why there is no connection, as far as is known.
-    pub(crate) fn unreachable(&self) -> Error {
-        let refusals = self.refusals.lock().unwrap();
-        refusals.latest.clone().unwrap_or_else(|| {
-            let hosts = self.hosts.iter().map(|host| refusals.describe(host)).collect::<Vec<_>>().join(", ");
-            Error::Unreachable { hosts, timeout: self.connection_timeout }
-        })
     }
 }
 

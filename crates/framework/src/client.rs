@@ -7,12 +7,11 @@ use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
-use crate::attempt::Patience;
-use crate::builder::Settings;
-use crate::connection::Connection;
+use crate::connection::{BatchHold, Connection, Vitals};
 use crate::extension::{Extension, Extensions};
 use crate::path::{self, NodePath};
-use crate::{ClientBuilder, ConnectionState, Error, Result, StateChanges, background};
+use crate::settings::Settings;
+use crate::{ConnectionState, Error, Result, StateChanges, background};
 
 /// A connection to ZooKeeper that repairs itself. Clones are cheap and share one session.
 ///
@@ -31,6 +30,17 @@ pub struct Client {
     pub(crate) patience: Patience,
 }
 
+/// For how long a client's operations keep trying.
+#[derive(Clone)]
+pub(crate) enum Patience {
+    /// As the user's policy says.
+    Policy,
+    /// Until the client is closed.
+    Endless,
+    /// On this session only, until it ends.
+    Session(Arc<Vitals>),
+}
+
 /// Stops the connection when the last client goes.
 struct Owner {
     id: u64,
@@ -40,11 +50,6 @@ struct Owner {
 }
 
 impl Client {
-    /// Starts on the settings for a client of `host:port,host:port/chroot`. Ports default to 2181.
-    pub fn builder(connect_string: impl Into<String>) -> ClientBuilder {
-        ClientBuilder::new(connect_string.into())
-    }
-
     pub(crate) fn start(settings: Settings, namespace: Option<&str>) -> Result<Self> {
         let root = root(&settings, namespace)?;
         Ok(Self { owner: Owner::start(Arc::new(settings)), root, patience: Patience::Policy })
@@ -146,6 +151,11 @@ impl Client {
     /// For recipes: the `T` that this client shares with its clones and views. It must hold none of those.
     pub fn extension<T: Extension + Default>(&self) -> Arc<T> {
         self.owner.extensions.get()
+    }
+
+    /// For recipes: lets the writes that are set off from now until the result is dropped share a request.
+    pub fn hold_batches(&self) -> BatchHold {
+        BatchHold::new(self.connection().link())
     }
 
     /// This view, on a second session that is opened when first needed.

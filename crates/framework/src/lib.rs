@@ -25,23 +25,25 @@ mod extension;
 mod hosts;
 mod node;
 mod observe;
+mod op;
 pub mod path;
 mod platform;
 mod retry;
 mod security;
 pub mod session;
+mod settings;
+mod state;
 
 pub use builder::ClientBuilder;
 pub use client::Client;
 pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, parse_duration};
-pub use connection::{ConnectionState, StateChanges};
 pub use error::{Error, LossCause, Result};
-pub use node::{
-    CreateMode, CreateOptions, DeleteOptions, Event, EventKind, MAX_REQUEST_BYTES, Outcome, Transaction,
-    TreeWatch, Watch,
-};
+pub use node::{CreateOptions, DeleteOptions, Event, EventKind, Transaction, TreeWatch, Watch};
+pub use op::{CreateMode, Outcome};
 pub use retry::RetryPolicy;
 pub use security::{Acl, AuthScheme, Credentials, Secret, Tls};
+pub use settings::MAX_REQUEST_BYTES;
+pub use state::{ConnectionState, StateChanges};
 pub use zookeeper_client::{Permission, Stat};
 
 /// Property tests draw the same cases on every run.

@@ -10,9 +10,9 @@ use std::time::Duration;
 use futures_util::future::{BoxFuture, join_all};
 
 use crate::background::timeout;
-use crate::builder::Settings;
 use crate::hosts::Host;
 use crate::platform;
+use crate::settings::Settings;
 
 /// One server.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

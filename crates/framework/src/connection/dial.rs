@@ -8,8 +8,8 @@ use super::wire::{Break, Wire};
 use super::{Connection, Vitals};
 use crate::RetryPolicy;
 use crate::background::timeout;
-use crate::builder::Settings;
 use crate::platform::{Instant, zk};
+use crate::settings::Settings;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 

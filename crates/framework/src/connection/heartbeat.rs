@@ -9,7 +9,7 @@ use super::fault::is_throttled;
 use super::survey::CONFIG;
 use super::vitals::Heartbeat;
 use crate::background::{sleep, timeout};
-use crate::node::{Action, Op};
+use crate::op::{Action, Op};
 use crate::path::NodePath;
 use crate::platform::clock;
 use crate::{Error, Result};

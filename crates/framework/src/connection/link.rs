@@ -9,9 +9,9 @@ use super::flow::{Flow, Lane, Load, Route};
 use super::unwatch::Unwatcher;
 use super::wire::Wakes;
 use super::{Connection, Vitals};
-use crate::builder::Settings;
 use crate::path::NodePath;
 use crate::platform::{clock, zk};
+use crate::settings::Settings;
 use crate::{Error, Result};
 
 /// The half of a connection that takes requests, as seen from one lane. Once cut it refuses them, so that

@@ -12,8 +12,6 @@ mod heartbeat;
 mod lease;
 pub(crate) mod ledger;
 mod link;
-mod refusals;
-mod state;
 mod supervisor;
 mod survey;
 mod unwatch;
@@ -31,13 +29,11 @@ use self::flow::Suspects;
 pub(crate) use self::flow::{Lane, Load, Route, first_blind_reads};
 pub use self::lease::Lease;
 pub(crate) use self::link::Link;
-pub(crate) use self::refusals::Refusals;
-pub use self::state::{ConnectionState, StateChanges};
 pub use self::vitals::LeaseKeeper;
 pub(crate) use self::vitals::Vitals;
 use crate::background::{self, Cleanup, EXITING, Signal};
-use crate::builder::Settings;
-use crate::{Error, Result};
+use crate::settings::Settings;
+use crate::{ConnectionState, Error, Result, StateChanges};
 
 /// What the supervisor has published, for everyone else to read and wait on.
 pub(crate) struct Connection {

@@ -19,10 +19,10 @@ use tracing::{Dispatch, Level, enabled};
 
 use super::Vitals;
 use super::addresses::Target;
-use crate::builder::Settings;
 use crate::hosts::Host;
 use crate::platform::clock::{self, Moment};
 use crate::platform::zk::{self, SessionState};
+use crate::settings::Settings;
 use crate::{AuthScheme, Error};
 
 /// The moving half of a connection. Dropping it closes the socket and leaves the session open.

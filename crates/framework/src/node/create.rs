@@ -3,34 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 
 use super::Protected;
 use crate::attempt::Unanswered;
 use crate::connection::Link;
 use crate::path::NodePath;
-use crate::platform::zk;
-use crate::{Client, Error, Result};
-
-/// How long a node lives, and whether the server appends a ten-digit number to its name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum CreateMode {
-    /// Until it is deleted.
-    Persistent,
-    /// Until it is deleted; numbered.
-    PersistentSequential,
-    /// Until the session ends.
-    Ephemeral,
-    /// Until the session ends; numbered.
-    EphemeralSequential,
-    /// Until some time after its last child is deleted.
-    Container,
-    /// Until it has been childless and unchanged for this long. The server needs `extendedTypesEnabled`.
-    Ttl(Duration),
-    /// As [`Ttl`](Self::Ttl); numbered.
-    TtlSequential(Duration),
-}
+use crate::{Client, CreateMode, Error, Result};
 
 /// A [`CreateMode`] and what to do around it, as in `CreateMode::Ephemeral.with_parents().protected()`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,26 +33,6 @@ impl CreateMode {
     /// See [`CreateOptions::protected`].
     pub fn protected(self) -> CreateOptions {
         CreateOptions::from(self).protected()
-    }
-
-    pub(crate) fn is_ephemeral(self) -> bool {
-        matches!(self, Self::Ephemeral | Self::EphemeralSequential)
-    }
-
-    pub(crate) fn is_sequential(self) -> bool {
-        matches!(self, Self::PersistentSequential | Self::EphemeralSequential | Self::TtlSequential(_))
-    }
-
-    pub(crate) fn options(self, acls: zk::Acls<'_>) -> zk::CreateOptions<'_> {
-        match self {
-            Self::Persistent => zk::CreateMode::Persistent.with_acls(acls),
-            Self::PersistentSequential => zk::CreateMode::PersistentSequential.with_acls(acls),
-            Self::Ephemeral => zk::CreateMode::Ephemeral.with_acls(acls),
-            Self::EphemeralSequential => zk::CreateMode::EphemeralSequential.with_acls(acls),
-            Self::Container => zk::CreateMode::Container.with_acls(acls),
-            Self::Ttl(ttl) => Self::Persistent.options(acls).with_ttl(ttl),
-            Self::TtlSequential(ttl) => Self::PersistentSequential.options(acls).with_ttl(ttl),
-        }
     }
 }
 

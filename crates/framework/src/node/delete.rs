@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use crate::attempt::{Patience, Unanswered};
+use crate::attempt::Unanswered;
+use crate::client::Patience;
 use crate::connection::Link;
 use crate::path::NodePath;
 use crate::{Client, Error, Result, background};

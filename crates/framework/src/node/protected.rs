@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use super::{DeleteOnDrop, Leftover};
-use crate::attempt::{Patience, Unanswered};
+use crate::attempt::Unanswered;
+use crate::client::Patience;
 use crate::connection::Link;
 use crate::connection::ledger::Stray;
 use crate::path::NodePath;

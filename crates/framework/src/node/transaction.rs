@@ -4,13 +4,9 @@ use std::sync::Arc;
 
 use crate::attempt::Unanswered;
 use crate::connection::Link;
+use crate::op::{Action, Op, Outcome};
 use crate::path::NodePath;
-use crate::platform::zk::MultiWriteResult;
-use crate::session::Ephemeral;
-use crate::{Client, CreateMode, Error, Result, Stat};
-
-/// What an operation of a transaction takes besides its path and data: a header, flags and an ACL.
-const OP_OVERHEAD: usize = 128;
+use crate::{Client, CreateMode, Error, Result};
 
 /// Writes that [`Client::commit`] applies in order, all or none.
 ///
@@ -24,34 +20,6 @@ const OP_OVERHEAD: usize = 128;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Transaction(Vec<(String, Action)>);
-
-#[derive(Clone, Debug)]
-pub(crate) enum Action {
-    Create(Vec<u8>, CreateMode),
-    Set(Vec<u8>, Option<i32>),
-    Delete(Option<i32>),
-    Check(Option<i32>),
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Op {
-    pub(crate) path: NodePath,
-    pub(crate) action: Action,
-}
-
-/// What one operation of a [`Transaction`] did.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// The node was created at this path.
-    Created(String),
-    /// The data was replaced, which left this stat.
-    Set(Stat),
-    /// The node was deleted.
-    Deleted,
-    /// The node was as expected.
-    Checked,
-}
 
 impl Transaction {
     /// An empty transaction.
@@ -100,36 +68,6 @@ impl Transaction {
     }
 }
 
-impl Op {
-    /// The mode of the node that it creates, if it does.
-    pub(crate) fn mode(&self) -> Option<CreateMode> {
-        match self.action {
-            Action::Create(_, mode) => Some(mode),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        let data = match &self.action {
-            Action::Create(data, _) | Action::Set(data, _) => data.len(),
-            Action::Delete(_) | Action::Check(_) => 0,
-        };
-        OP_OVERHEAD + self.path.full().len() + data
-    }
-}
-
-impl Outcome {
-    pub(crate) fn new(result: MultiWriteResult, op: &Op) -> Self {
-        match result {
-            // The stat that comes with it is left out: servers before 3.8.2 do not fill it in.
-            MultiWriteResult::Create { path, .. } => Self::Created(op.path.with_full(path).local().into()),
-            MultiWriteResult::SetData { stat } => Self::Set(stat),
-            MultiWriteResult::Delete => Self::Deleted,
-            _ => Self::Checked,
-        }
-    }
-}
-
 impl Client {
     /// Applies a transaction, and returns an outcome for each of its operations.
     ///
@@ -138,19 +76,17 @@ impl Client {
     /// [`Error::SessionFull`]; and [`Error::OutcomeUnknown`] after a lost reply, since a transaction is never
     /// sent twice. It may then still be applied until the session ends, so check versions in one that you repeat.
     pub async fn commit(&self, transaction: Transaction) -> Result<Vec<Outcome>> {
-        Ok(self.commit_while(&[], transaction).await?.unwrap_or_default())
+        Ok(self.commit_guarded(&[], transaction).await?.unwrap_or_default())
     }
 
-    /// As [`commit`](Self::commit), but only while all of `guards` exist. `None` if one is gone.
-    pub async fn commit_while(
+    /// Applies a transaction only if all of `guards` exist. `None` if one is gone.
+    pub(crate) async fn commit_guarded(
         &self,
-        guards: &[&Ephemeral],
+        guards: &[&NodePath],
         transaction: Transaction,
     ) -> Result<Option<Vec<Outcome>>> {
-        let mut ops: Vec<_> = guards
-            .iter()
-            .map(|guard| Op { path: guard.node().clone(), action: Action::Check(None) })
-            .collect();
+        let mut ops: Vec<_> =
+            guards.iter().map(|&guard| Op { path: guard.clone(), action: Action::Check(None) }).collect();
         for (path, action) in transaction.0 {
             let path = match action {
                 Action::Create(_, mode) => self.resolve_new(&path, mode),
@@ -167,7 +103,7 @@ impl Client {
         let mut may_lack_root = ops.iter().any(|op| op.mode().is_some() || op.path.is_root());
         loop {
             match self.retry(path.local(), Unanswered::Report, request).await {
-                Err(Error::NoNode { path }) if guards.iter().any(|guard| guard.path() == path) => {
+                Err(Error::NoNode { path }) if guards.iter().any(|guard| guard.local() == path) => {
                     return Ok(None);
                 }
                 Err(Error::NoNode { .. }) if std::mem::take(&mut may_lack_root) => {

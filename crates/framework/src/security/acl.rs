@@ -6,10 +6,9 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::invalid;
-use crate::connection::Link;
 use crate::path::NodePath;
 use crate::platform::zk::{self, Permission};
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
 /// What [`Acl::creator`] is taken to grow to, when the server puts the client's identities in its place.
 const CREATOR_BYTES: usize = 256;
@@ -25,7 +24,7 @@ const CREATOR_BYTES: usize = 256;
 /// assert_eq!("sasl:ann:cdrwa".parse(), Ok(Acl::new("sasl", "ann", Permission::ALL)));
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct Acl(zk::Acl);
+pub struct Acl(pub(crate) zk::Acl);
 
 impl Acl {
     /// Allows the identity `id` of a scheme such as `sasl`, `digest`, `x509` or `ip`.
@@ -135,20 +134,5 @@ impl AclProvider {
 impl fmt::Debug for AclProvider {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("..")
-    }
-}
-
-impl Client {
-    /// A node's access control list.
-    ///
-    /// # Errors
-    /// [`Error::NoNode`].
-    pub async fn acl(&self, path: &str) -> Result<Vec<Acl>> {
-        let path = &self.resolve(path)?;
-        let request = |link: Arc<Link>| async move {
-            link.read(path, |zk| async move { zk.get_acl(path.full()).await }).await
-        };
-        let (acl, _) = self.read(path, request).await?;
-        Ok(acl.into_iter().map(Acl).collect())
     }
 }

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 use super::tidy::{self, Made};
 use super::{Ephemeral, Extension, Session};
 use crate::connection::Link;
-use crate::node::{Action, Op, Outcome, Protected};
+use crate::node::Protected;
+use crate::op::{Action, Op, Outcome};
 use crate::path::NodePath;
 use crate::{Client, CreateMode, Error, Result};
 

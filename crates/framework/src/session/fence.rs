@@ -4,7 +4,7 @@ use std::future::ready;
 
 use super::{Directory, Ephemeral, Session};
 use crate::attempt::Unanswered;
-use crate::node::{Action, Op};
+use crate::op::{Action, Op};
 use crate::{Client, CreateMode, Error, Result, path};
 
 /// Keeps one write from being applied after its call has returned.

@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
 pub use self::fence::Fence;
-use crate::attempt::Patience;
+use crate::client::Patience;
 use crate::connection::Vitals;
 use crate::connection::ledger::Stray;
 pub use crate::connection::{BatchHold, Lease, LeaseKeeper};

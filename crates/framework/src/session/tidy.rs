@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::Extension;
 use crate::background::Gathering;
-use crate::node::{Action, Op};
+use crate::op::{Action, Op};
 use crate::path::NodePath;
 use crate::{Client, Result};
 

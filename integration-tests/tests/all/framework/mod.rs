@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod connect;
+mod imports;
 mod lost_writes;
 mod namespaces;
 mod nodes;

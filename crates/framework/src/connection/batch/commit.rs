@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 
 use super::Entry;
 use crate::connection::Link;
-use crate::node::{Action, Op};
+use crate::op::{Action, Op};
 use crate::path::NodePath;
 use crate::{CreateMode, Error};
 

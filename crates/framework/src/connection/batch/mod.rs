@@ -13,9 +13,9 @@ use tokio::sync::{Notify, oneshot};
 use self::commit::commit;
 use super::link::{Link, unsent};
 use crate::background::{timeout, yield_now};
-use crate::node::{Op, Outcome};
+use crate::op::{Op, Outcome};
 use crate::platform::Instant;
-use crate::{Client, Error, Result};
+use crate::{Error, Result};
 
 /// A batch takes no more once it has this many bytes, far below the size that closes a connection.
 const BATCH_BYTES: usize = 128 * 1024;
@@ -37,10 +37,9 @@ pub(super) struct Batcher {
 #[must_use]
 pub struct BatchHold(Option<Arc<Link>>);
 
-impl Client {
-    /// For recipes: lets the writes that are set off from now until the result is dropped share a request.
-    pub fn hold_batches(&self) -> BatchHold {
-        BatchHold(self.connection().link().inspect(|link| _ = link.batcher.holds.fetch_add(1, SeqCst)))
+impl BatchHold {
+    pub(crate) fn new(link: Option<Arc<Link>>) -> Self {
+        Self(link.inspect(|link| _ = link.batcher.holds.fetch_add(1, SeqCst)))
     }
 }
 

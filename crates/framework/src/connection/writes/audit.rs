@@ -10,7 +10,7 @@ use super::Link;
 use crate::background::sleep;
 use crate::connection::Load;
 use crate::connection::ledger::Listing;
-use crate::node::{Action, Op};
+use crate::op::{Action, Op};
 use crate::path::{self, NodePath};
 use crate::platform::{Instant, zk};
 use crate::{Error, Result, Stat};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::ledger::Creates;
 use super::{Link, Load};
-use crate::node::{Action, Op, Outcome};
+use crate::op::{Action, Op, Outcome};
 use crate::path::NodePath;
 use crate::platform::zk::{self, MultiWriteResult};
 use crate::security::AclProvider;

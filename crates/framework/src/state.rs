@@ -40,7 +40,7 @@ impl fmt::Display for ConnectionState {
 
 /// The [`Stream`] of [`Client::state_changes`](crate::Client::state_changes). It ends after `Closed`.
 #[derive(Debug)]
-pub struct StateChanges(pub(super) mpsc::UnboundedReceiver<ConnectionState>);
+pub struct StateChanges(pub(crate) mpsc::UnboundedReceiver<ConnectionState>);
 
 impl StateChanges {
     /// The next state. It is cancel safe.

@@ -1,6 +1,6 @@
 //! What the servers' `jute.maxbuffer` allows.
 
-use crate::builder::Settings;
+use super::Settings;
 use crate::path::NodePath;
 use crate::{Error, Result};
 

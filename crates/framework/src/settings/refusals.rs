@@ -26,11 +26,11 @@ pub(crate) struct Refusals {
 }
 
 impl Refusals {
-    pub(super) fn accepted(&mut self) {
+    pub(crate) fn accepted(&mut self) {
         *self = Self { was_accepted: true, ..Self::default() };
     }
 
-    pub(super) fn refused(&mut self, error: Error) {
+    pub(crate) fn refused(&mut self, error: Error) {
         if self.latest.is_none() {
             tracing::warn!(%error, "a server turned the client away");
         }
@@ -38,17 +38,17 @@ impl Refusals {
     }
 
     #[cfg_attr(not(feature = "tls"), expect(dead_code))]
-    pub(super) fn doubted(&mut self, host: &Host, doubt: String) {
+    pub(crate) fn doubted(&mut self, host: &Host, doubt: String) {
         self.doubts.insert(host.to_string(), doubt);
     }
 
-    pub(super) fn awaits_resolver(&mut self, host: &Host) {
+    pub(crate) fn awaits_resolver(&mut self, host: &Host) {
         self.unresolved
             .entry(host.to_string())
             .or_insert_with(|| "the lookup of its name has not ended".into());
     }
 
-    pub(super) fn resolved(&mut self, host: &Host, failure: Option<&io::Error>) {
+    pub(crate) fn resolved(&mut self, host: &Host, failure: Option<&io::Error>) {
         match failure {
             Some(error) => {
                 self.unresolved.insert(host.to_string(), format!("its name does not resolve: {error}"))
@@ -66,7 +66,7 @@ impl Refusals {
 
     /// Ends a round in which no server accepted. Gives the error to stop with, if it is time to stop:
     /// at once for a client that was never accepted, and after `patience` for one that was.
-    pub(super) fn end_round(&mut self, all_refused: bool, now: Instant, patience: Duration) -> Option<Error> {
+    pub(crate) fn end_round(&mut self, all_refused: bool, now: Instant, patience: Duration) -> Option<Error> {
         self.unanimous_since = all_refused.then(|| self.unanimous_since.unwrap_or(now));
         let lasted = now.duration_since(self.unanimous_since?);
         self.latest.clone().filter(|_| !self.was_accepted || lasted >= patience)
