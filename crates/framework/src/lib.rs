@@ -17,6 +17,7 @@
 mod attempt;
 pub mod background;
 mod builder;
+mod changes;
 mod client;
 mod config;
 mod connection;
@@ -35,6 +36,7 @@ mod settings;
 mod state;
 
 pub use builder::ClientBuilder;
+pub use changes::Changes;
 pub use client::Client;
 pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, parse_duration};
 pub use error::{Error, LossCause, Result};

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::background::timeout;
+use futures_util::stream::unfold;
+use zookeeper_framework::background::{Instant, sleep, timeout};
 
-use crate::{Client, ConnectionState, CreateMode, Error, Result, Stat, Watch};
+use crate::{Changes, Client, ConnectionState, CreateMode, Error, Result, Stat, Watch};
 
 /// Turns "no such node" into `None`.
 pub(crate) fn existing<T>(result: Result<T>) -> Result<Option<T>> {
@@ -116,4 +117,42 @@ pub(crate) async fn under_policy<T>(
         result = work => result,
         error = client.gives_up(path) => Err(error),
     }
+}
+
+/// Keeps a loop that overlooks errors from spinning: after a failure, the next call waits a second.
+#[derive(Debug, Default)]
+pub(crate) struct FailurePause {
+    failed: Option<Instant>,
+}
+
+impl FailurePause {
+    const LENGTH: Duration = Duration::from_secs(1);
+
+    /// Runs `call` once the pause, if any, is over. Being cancelled does not start the pause again.
+    pub(crate) async fn before<T>(&mut self, call: impl Future<Output = Result<T>>) -> Result<T> {
+        if let Some(rest) = self.failed.and_then(|failed| Self::LENGTH.checked_sub(failed.elapsed())) {
+            sleep(rest).await;
+        }
+        let result = call.await;
+        self.failed = result.is_err().then(Instant::now);
+        result
+    }
+}
+
+/// The results of calling `next` again and again, which takes and returns `state`. The stream ends when the
+/// client is closed, or after an error that will not pass.
+pub(crate) fn changes<S, T, F>(state: S, next: fn(S) -> F) -> Changes<Result<T>>
+where
+    S: Send + 'static,
+    F: Future<Output = (Result<T>, S)> + Send + 'static,
+{
+    Changes::new(unfold(Some(state), move |state| async move {
+        let (result, state) = next(state?).await;
+        let goes_on = match &result {
+            Err(Error::Closed { .. }) => return None,
+            Ok(_) | Err(Error::TooManyConnections { .. } | Error::EndsConnection { .. }) => true,
+            Err(_) => false,
+        };
+        Some((result, goes_on.then_some(state)))
+    }))
 }

@@ -1,22 +1,22 @@
 //! Following an election without standing in it.
 
 use crate::local::Handle;
-use crate::nodes::watch_children;
-use crate::{Client, Error, Participant, Result, Watch, participant, path};
+use crate::nodes::{FailurePause, changes, watch_children};
+use crate::{Changes, Client, Error, Participant, Result, Watch, participant, path};
 
 /// Sees who leads a latch's or a selector's election.
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, LeaderObserver, Result};
 /// # async fn example(client: Client) -> Result<()> {
-/// let mut observer = LeaderObserver::new(&client, "/leaders/scheduler")?;
-/// loop {
-///     match observer.next().await? {
+/// let mut leaders = LeaderObserver::new(&client, "/leaders/scheduler")?.changes();
+/// while let Some(leader) = leaders.next().await {
+///     match leader? {
 ///         Some(leader) => println!("{:?} leads", leader.id),
 ///         None => println!("nobody leads"),
 ///     }
 /// }
-/// # }
+/// # Ok(()) }
 /// ```
 #[derive(Debug)]
 pub struct LeaderObserver {
@@ -24,6 +24,7 @@ pub struct LeaderObserver {
     path: String,
     /// The node of the leader last reported, once one has been.
     reported: Option<Option<String>>,
+    pause: FailurePause,
 }
 
 impl LeaderObserver {
@@ -33,11 +34,15 @@ impl LeaderObserver {
     /// [`Error::InvalidPath`].
     pub fn new(client: &Client, path: &str) -> Result<Self> {
         path::validate(path)?;
-        Ok(Self { client: client.clone(), path: path.into(), reported: None })
+        Ok(Self::at(client, path))
     }
 
     pub(super) fn of(handle: &Handle) -> Self {
-        Self { client: handle.spec.client.clone(), path: handle.spec.path.clone(), reported: None }
+        Self::at(&handle.spec.client, &handle.spec.path)
+    }
+
+    fn at(client: &Client, path: &str) -> Self {
+        Self { client: client.clone(), path: path.into(), reported: None, pause: FailurePause::default() }
     }
 
     /// Who leads now, as the server has it. That candidate may already know that it has lost.
@@ -50,25 +55,39 @@ impl LeaderObserver {
         participant::queue_at(&self.client, &self.path).await
     }
 
-    /// The first call gives the leader now, and each later one waits for another. It sits out outages,
-    /// may skip a leader that came and went meanwhile, and is cancel safe.
-    pub async fn next(&mut self) -> Result<Option<Participant>> {
-        loop {
-            let (changed, leader) = match self.look().await {
-                Err(Error::ConnectionLoss { .. }) => continue,
-                looked => looked?,
-            };
-            let node = Some(leader.as_ref().map(|leader| leader.node.clone()));
-            if self.reported != node {
-                self.reported = node;
-                return Ok(leader);
-            }
-            changed.await;
-        }
+    /// A stream of who leads: now, and after each change, as [`next`](Self::next) gives it.
+    ///
+    /// It ends when the client is closed, or after an error that will not pass, such as [`Error::NoAuth`].
+    pub fn changes(&self) -> Changes<Result<Option<Participant>>> {
+        changes(Self::at(&self.client, &self.path), |mut observer| async {
+            (observer.next().await, observer)
+        })
     }
 
-    /// The watch comes first, so that no change falls between it and the reading.
-    async fn look(&self) -> Result<(Watch, Option<Participant>)> {
-        Ok((watch_children(&self.client, &self.path).await?.1, self.leader().await?))
+    /// The first call gives the leader now, and each later one waits for another. It sits out outages,
+    /// may skip a leader that came and went meanwhile, and is cancel safe. After an error, it waits a second.
+    pub async fn next(&mut self) -> Result<Option<Participant>> {
+        let Self { client, path, reported, pause } = self;
+        let another_leader = async {
+            loop {
+                let (changed, leader) = match look(client, path).await {
+                    Err(Error::ConnectionLoss { .. }) => continue,
+                    looked => looked?,
+                };
+                let node = Some(leader.as_ref().map(|leader| leader.node.clone()));
+                if *reported != node {
+                    *reported = node;
+                    return Ok(leader);
+                }
+                changed.await;
+            }
+        };
+        pause.before(another_leader).await
     }
+}
+
+/// The watch comes first, so that no change falls between it and the reading.
+async fn look(client: &Client, path: &str) -> Result<(Watch, Option<Participant>)> {
+    let (_, changed) = watch_children(client, path).await?;
+    Ok((changed, participant::queue_at(client, path).await?.into_iter().next()))
 }

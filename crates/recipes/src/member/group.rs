@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::PersistentNode;
-use crate::nodes::within;
-use crate::{Cache, Client, Result, path};
+use super::persistent::Kept;
+use crate::nodes::{FailurePause, changes, within};
+use crate::{Cache, Changes, Client, Result, path};
 
 /// A member of a group that it shares with Curator's `GroupMember`.
 ///
@@ -15,20 +16,28 @@ use crate::{Cache, Client, Result, path};
 /// ```no_run
 /// # use zookeeper_recipes::{Client, GroupMember, Result};
 /// # async fn example(client: Client) -> Result<()> {
-/// let mut member = GroupMember::join(&client, "/groups/search", "replica-1", b"10.0.0.7:8080")?;
-/// loop {
-///     let members = member.next().await?;
-///     println!("the group is now {:?}", members.keys());
+/// let member = GroupMember::join(&client, "/groups/search", "replica-1", b"10.0.0.7:8080")?;
+/// let mut changes = member.changes();
+/// while let Some(members) = changes.next().await {
+///     println!("the group is now {:?}", members?.keys());
 /// }
-/// # }
+/// # Ok(()) }
 /// ```
 #[derive(Debug)]
 #[must_use = "the member leaves when it is dropped"]
 pub struct GroupMember {
     id: String,
     node: PersistentNode,
+    view: View,
+}
+
+/// One reader's view of the group, which lasts as long as the membership.
+#[derive(Debug)]
+struct View {
     group: Cache,
+    membership: Kept,
     reported: Option<BTreeMap<String, Vec<u8>>>,
+    pause: FailurePause,
 }
 
 impl GroupMember {
@@ -40,7 +49,8 @@ impl GroupMember {
     pub fn join(client: &Client, path: &str, id: &str, data: &[u8]) -> Result<Self> {
         path::validate(path)?;
         let node = PersistentNode::start(client, &path::join(path, &path::segment(id)), data)?;
-        Ok(Self { id: id.into(), node, group: Cache::of_tree(client, path)?, reported: None })
+        let view = View::new(Cache::of_tree(client, path)?, &node);
+        Ok(Self { id: id.into(), node, view })
     }
 
     /// Waits until this member is among the [`members`](Self::members), through any outage. It is cancel
@@ -51,8 +61,8 @@ impl GroupMember {
     pub async fn joined(&self) -> Result<()> {
         let czxid = self.node.creation().await?;
         // The cache may still have the node of the id's last owner.
-        let ours = || self.group.get(self.node.path()).filter(|node| node.czxid >= czxid).map(drop);
-        self.node.while_kept(self.group.until(ours)).await
+        let ours = || self.view.group.get(self.node.path()).filter(|node| node.czxid >= czxid).map(drop);
+        self.view.membership.during(self.view.group.until(ours)).await
     }
 
     /// As [`joined`](Self::joined), but fails with [`Timeout`](crate::Error::Timeout) after `limit`.
@@ -63,19 +73,25 @@ impl GroupMember {
     /// Each member's data by its id, as last seen. This member is there only while its node is. It does
     /// no I/O.
     pub fn members(&self) -> BTreeMap<String, Vec<u8>> {
-        let nodes = self.group.children(self.path()).into_iter();
-        nodes.map(|node| (path::key(path::split(&node.path).1), node.data)).collect()
+        members(&self.view.group)
+    }
+
+    /// A stream of the members: now, and after each change, as [`next`](Self::next) gives them.
+    ///
+    /// It ends when this member leaves or the client is closed, or after an error that will not pass.
+    pub fn changes(&self) -> Changes<Result<BTreeMap<String, Vec<u8>>>> {
+        changes(View::new(self.view.group.clone(), &self.node), |mut view| async {
+            (view.next().await, view)
+        })
     }
 
     /// The first call gives the members now, and each later one waits until they or their data differ.
     /// It sits out outages, may skip a member that came and went meanwhile, and is cancel safe.
     ///
     /// # Errors
-    /// As [`joined`](Self::joined).
+    /// As [`joined`](Self::joined). After an error, the next call waits a second.
     pub async fn next(&mut self) -> Result<BTreeMap<String, Vec<u8>>> {
-        let changed = || Some(self.members()).filter(|now| self.reported.as_ref() != Some(now));
-        let members = self.node.while_kept(self.group.until(changed)).await?;
-        Ok(self.reported.insert(members).clone())
+        self.view.next().await
     }
 
     /// Replaces this member's data, as [`PersistentNode::set_data`].
@@ -90,11 +106,28 @@ impl GroupMember {
 
     /// The group's path, without the namespace.
     pub fn path(&self) -> &str {
-        self.group.path()
+        self.view.group.path()
     }
 
     /// Leaves the group, as [`PersistentNode::close`].
     pub async fn leave(self) -> Result<()> {
         self.node.close().await
     }
+}
+
+impl View {
+    fn new(group: Cache, member: &PersistentNode) -> Self {
+        Self { group, membership: member.kept(), reported: None, pause: FailurePause::default() }
+    }
+
+    async fn next(&mut self) -> Result<BTreeMap<String, Vec<u8>>> {
+        let changed = || Some(members(&self.group)).filter(|now| self.reported.as_ref() != Some(now));
+        let members = self.pause.before(self.membership.during(self.group.until(changed))).await?;
+        Ok(self.reported.insert(members).clone())
+    }
+}
+
+fn members(group: &Cache) -> BTreeMap<String, Vec<u8>> {
+    let nodes = group.children(group.path()).into_iter();
+    nodes.map(|node| (path::key(path::split(&node.path).1), node.data)).collect()
 }

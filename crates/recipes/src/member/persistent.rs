@@ -112,14 +112,8 @@ impl PersistentNode {
         self.written(0).await
     }
 
-    /// Runs `work` for as long as the node is kept.
-    pub(super) async fn while_kept<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let failure = outcome(self.status.clone(), &self.path, |status| status.failure().map(Err));
-        tokio::select! {
-            biased;
-            failure = failure => failure,
-            result = work => result,
-        }
+    pub(super) fn kept(&self) -> Kept {
+        Kept { path: self.path.clone(), status: self.status.clone() }
     }
 
     async fn written(&self, number: u64) -> Result<i64> {
@@ -128,6 +122,28 @@ impl PersistentNode {
             _ => status.failure().map(Err),
         };
         outcome(self.status.clone(), &self.path, decide).await
+    }
+}
+
+/// Knows whether a [`PersistentNode`] is still kept, without keeping it.
+#[derive(Debug)]
+pub(super) struct Kept {
+    path: String,
+    status: watch::Receiver<Status>,
+}
+
+impl Kept {
+    /// Runs `work` for as long as the node is kept.
+    pub(super) async fn during<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let failure = outcome(self.status.clone(), &self.path, |status| match status {
+            Status::Withdrawn { failure: None, .. } => Some(Err(Error::Closed { path: self.path.clone() })),
+            _ => status.failure().map(Err),
+        });
+        tokio::select! {
+            biased;
+            failure = failure => failure,
+            result = work => result,
+        }
     }
 }
 

@@ -17,6 +17,7 @@ pub(super) struct Edition {
     pub(super) data: Arc<[u8]>,
 }
 
+#[derive(Debug)]
 pub(super) enum Status {
     Unsure,
     /// The node that `czxid` created is ours, and was given this edition.

@@ -1,6 +1,7 @@
 //! The client: connecting, namespaces, retries, states and node operations.
 
 mod bad_input;
+mod changes;
 mod connect;
 mod imports;
 mod lost_writes;

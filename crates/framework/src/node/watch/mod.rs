@@ -29,6 +29,7 @@ pub struct Event {
 
 /// The kinds of [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum EventKind {
     /// The node was created.
     Created,

@@ -6,16 +6,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::stream::unfold;
 
 use super::{Event, EventKind, interrupted, poll_event};
 use crate::background::{sleep, timeout};
 use crate::connection::Link;
 use crate::path::NodePath;
 use crate::platform::zk;
-use crate::{Client, Error, Result};
+use crate::{Changes, Client, Error, Result};
 
 /// Time enough for two rounds of attempts to connect, which are at most a second apart.
 const ROUNDS_WAIT: Duration = Duration::from_secs(3);
+
+/// Keeps a loop that overlooks `Interrupted` from spinning.
+const REPEAT_PAUSE: Duration = Duration::from_secs(1);
 
 /// Every change at and below a node, until the connection drops. Events queue up until they are read.
 #[must_use]
@@ -78,9 +82,23 @@ impl Client {
 }
 
 impl TreeWatch {
-    /// The next event, never `ChildrenChanged`. After `Interrupted` there is nothing else. It is cancel safe.
+    /// The events as a stream, which ends after `Interrupted`. Clone the [`reader`](Self::reader) first if you
+    /// need it.
+    pub fn changes(self) -> Changes<Event> {
+        Changes::new(unfold(self, |mut watch| async move {
+            watch.watcher.as_ref()?;
+            Some((watch.next().await, watch))
+        }))
+    }
+
+    /// The next event, never `ChildrenChanged`. It is cancel safe.
+    ///
+    /// After `Interrupted` the watch is over: each later call waits a second, and gives that event again.
     pub async fn next(&mut self) -> Event {
-        let Some(watcher) = &mut self.watcher else { return interrupted(&self.path) };
+        let Some(watcher) = &mut self.watcher else {
+            sleep(REPEAT_PAUSE).await;
+            return interrupted(&self.path);
+        };
         let event = {
             let mut changed = pin!(watcher.changed());
             std::future::poll_fn(|cx| poll_event(&self.link, &self.path, changed.as_mut(), cx)).await

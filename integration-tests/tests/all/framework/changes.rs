@@ -1,0 +1,84 @@
+//! Whatever changes is a stream that ends for good, and no `next` can spin.
+
+use futures::{FutureExt, StreamExt};
+use zookeeper_recipes::{
+    Acl, CreateMode, Error, EventKind, GroupMember, LeaderLatch, LeaderObserver, Permission,
+};
+
+use super::put;
+use crate::support::{World, soon};
+
+#[tokio::test]
+async fn a_trees_changes_end_after_the_interruption() {
+    let (client, proxy) = World::new().await.proxied().await;
+    put(&client, "/a", "").await;
+    let mut changes = client.watch_tree("/a").await.unwrap().changes();
+    client.set("/a", b"one").await.unwrap();
+    assert_eq!(soon(changes.next()).await.unwrap().kind, EventKind::DataChanged);
+    proxy.reset();
+    let rest: Vec<_> = soon(changes.by_ref().map(|event| event.kind).collect()).await;
+    assert_eq!(rest, [EventKind::Interrupted]);
+    assert_eq!(changes.next().await, None);
+}
+
+#[tokio::test]
+async fn the_leaders_end_when_the_client_closes() {
+    let world = World::new().await;
+    let client = world.client().await;
+    let mut leaders = LeaderObserver::new(&client, "/election").unwrap().changes();
+    assert_eq!(soon(leaders.next()).await, Some(Ok(None)));
+    let _latch = LeaderLatch::join(&world.witness, "/election", "ann").unwrap();
+    assert_eq!(soon(leaders.next()).await.unwrap().unwrap().unwrap().id, "ann");
+    client.close().await;
+    assert_eq!((soon(leaders.next()).await, leaders.next().await), (None, None));
+}
+
+#[tokio::test]
+async fn a_refusal_is_given_once_and_ends_the_stream() {
+    let world = World::new().await;
+    put(&world.witness, "/open", "").await;
+    let (hider, _proxy) = world.proxied_with(|builder| builder.acl([Acl::anyone(Permission::DELETE)])).await;
+    hider.create("/election", b"", CreateMode::Persistent).await.unwrap();
+    let leaders = LeaderObserver::new(&world.witness, "/election").unwrap().changes();
+    let all: Vec<_> = soon(leaders.collect()).await;
+    assert_eq!(all, [Err(Error::NoAuth { path: "/election".into() })]);
+}
+
+#[tokio::test]
+async fn the_members_end_when_the_member_leaves() {
+    let world = World::new().await;
+    let ann = GroupMember::join(&world.witness, "/group", "ann", b"").unwrap();
+    soon(ann.joined()).await.unwrap();
+    let mut changes = ann.changes();
+    assert_eq!(soon(changes.next()).await.unwrap().unwrap().len(), 1);
+    let _bob = GroupMember::join(&world.witness, "/group", "bob", b"").unwrap();
+    assert_eq!(soon(changes.next()).await.unwrap().unwrap().len(), 2);
+    ann.leave().await.unwrap();
+    assert_eq!((soon(changes.next()).await, changes.next().await), (None, None));
+}
+
+#[tokio::test]
+async fn a_loop_that_overlooks_the_end_does_not_spin() {
+    /// Whether a thousand calls return without the thread being given up once.
+    fn spins(mut returns_at_once: impl FnMut() -> bool) -> bool {
+        (0..1000).all(|_| returns_at_once())
+    }
+
+    let client = World::new().await.client().await;
+    let mut tree = client.watch_tree("/a").await.unwrap();
+    let mut observer = LeaderObserver::new(&client, "/election").unwrap();
+    let mut member = GroupMember::join(&client, "/group", "ann", b"").unwrap();
+    client.close().await;
+    while soon(tree.next()).await.kind != EventKind::Interrupted {}
+    while soon(observer.next()).await.is_ok() {}
+    while soon(member.next()).await.is_ok() {}
+
+    let spinning = tokio::task::unconstrained(async {
+        [
+            spins(|| tree.next().now_or_never().is_some()),
+            spins(|| observer.next().now_or_never().is_some()),
+            spins(|| member.next().now_or_never().is_some()),
+        ]
+    });
+    assert_eq!(spinning.await, [false; 3]);
+}
