@@ -1,8 +1,11 @@
 //! Stands between a parser and a derived struct, to refuse unknown keys and whatever is not a table.
 //!
-//! Its errors name the table and never quote a value, which may be a password in the wrong place.
+//! Its errors name the table and never quote a value, which may be a password in the wrong place. They
+//! also lose the place that the parser has noted, because `toml` would print that whole line.
 
+use std::cell::OnceCell;
 use std::fmt;
+use std::rc::Rc;
 
 use serde::de::value::MapDeserializer;
 use serde::de::{DeserializeSeed, Deserializer, Error, IntoDeserializer, MapAccess, SeqAccess, Visitor};
@@ -12,12 +15,14 @@ pub(super) struct Table<T> {
     /// Empty for the top of the file.
     name: &'static str,
     keys: &'static [&'static str],
+    /// The message of the error that ended the reading of the entries.
+    failure: Rc<OnceCell<String>>,
     inner: T,
 }
 
 impl<T> Table<T> {
     pub(super) fn new(name: &'static str, parser: T) -> Self {
-        Self { name, keys: &[], inner: parser }
+        Self { name, keys: &[], failure: Rc::default(), inner: parser }
     }
 
     fn not_a_table<E: Error>(&self) -> E {
@@ -30,7 +35,10 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Table<D> {
     type Error = D::Error;
 
     fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
-        self.inner.deserialize_any(Table { name: self.name, keys: self.keys, inner: visitor })
+        let Self { name, keys, failure, inner: parser } = self;
+        parser
+            .deserialize_any(Table { name, keys, failure: failure.clone(), inner: visitor })
+            .map_err(|error| failure.get().map_or(error, Error::custom))
     }
 
     fn deserialize_struct<V: Visitor<'de>>(
@@ -84,7 +92,12 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Table<V> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, entries: A) -> Result<V::Value, A::Error> {
-        self.inner.visit_map(Table { name: self.name, keys: self.keys, inner: entries })
+        let Self { name, keys, failure, inner: visitor } = self;
+        visitor.visit_map(Table { name, keys, failure: failure.clone(), inner: entries }).inspect_err(
+            |error| {
+                failure.get_or_init(|| error.to_string().lines().take(1).collect());
+            },
+        )
     }
 }
 

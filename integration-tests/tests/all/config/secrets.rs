@@ -58,6 +58,8 @@ fn a_password_in_the_wrong_place_or_shape_is_not_repeated() {
     ] {
         let message = refusal(&format!("hosts = '127.0.0.1:1'\n{text}"));
         assert!(!message.contains("73519"), "{text}: {message}");
+        let printed = toml::from_str::<Config>(text).err().map(|error| error.to_string());
+        assert!(!printed.unwrap_or_default().contains("73519"), "{text}");
     }
     for json in [r#"{"credentials": "ann:73519"}"#, r#"{"credentials": {"password": 73519}}"#] {
         let message = format!("{:?}", serde_json::from_str::<Config>(json).unwrap_err());
