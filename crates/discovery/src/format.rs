@@ -64,7 +64,7 @@ impl Record {
         if record.enabled == Some(false) {
             record.payload.set_status(false);
         }
-        let data = serde_json::to_vec(&record).map_err(|error| invalid("payload", error.to_string()))?;
+        let data = serde_json::to_vec(&record).map_err(crate::invalid_payload)?;
         Self::decode(&data).map_err(|_| invalid("payload", "it is nested too deeply to be read"))?;
         Ok(data)
     }

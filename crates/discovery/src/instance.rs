@@ -138,6 +138,7 @@ impl ServiceInstance {
         self.0.payload.parse().map_err(|error| Error::InvalidData {
             path: path::join(self.name(), self.node_name()),
             reason: format!("the payload is not a {}: {error}", std::any::type_name::<T>()),
+            source: Some(error.into()),
         })
     }
 

@@ -50,5 +50,9 @@ fn trimmed(text: &str) -> &str {
 }
 
 fn invalid(setting: &'static str, reason: impl Into<String>) -> Error {
-    Error::InvalidSetting { setting, reason: reason.into() }
+    Error::InvalidSetting { setting, reason: reason.into(), source: None }
+}
+
+fn invalid_payload(error: serde_json::Error) -> Error {
+    Error::InvalidSetting { setting: "payload", reason: error.to_string(), source: Some(error.into()) }
 }

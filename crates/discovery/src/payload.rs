@@ -41,7 +41,7 @@ impl Payload {
     /// # Errors
     /// [`Error::InvalidSetting`](crate::Error::InvalidSetting) if JSON cannot express it.
     pub fn new(value: &(impl Serialize + ?Sized)) -> Result<Self> {
-        serde_json::to_value(value).map(Self).map_err(|error| invalid("payload", error.to_string()))
+        serde_json::to_value(value).map(Self).map_err(crate::invalid_payload)
     }
 
     /// `value` as JSON that Java reads as an object of `class`, such as `com.example.Details`.

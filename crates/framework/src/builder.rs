@@ -168,6 +168,7 @@ fn check_timeout(setting: &'static str, timeout: Duration) -> Result<()> {
         _ => Err(Error::InvalidSetting {
             setting,
             reason: format!("{timeout:?} is not between 1 ms and 24 days"),
+            source: None,
         }),
     }
 }
@@ -179,6 +180,7 @@ fn check_jute_maxbuffer(bytes: usize) -> Result<()> {
         _ => Err(Error::InvalidSetting {
             setting: "jute_maxbuffer",
             reason: format!("{bytes} is not between 4096 and {} bytes", i32::MAX),
+            source: None,
         }),
     }
 }

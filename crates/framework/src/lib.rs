@@ -39,7 +39,7 @@ pub use builder::ClientBuilder;
 pub use changes::Changes;
 pub use client::Client;
 pub use config::{Config, CredentialsConfig, RetryConfig, RetryKind, TlsConfig, parse_duration};
-pub use error::{Error, LossCause, Result};
+pub use error::{Error, ErrorSource, LossCause, Result};
 pub use node::{CreateOptions, DeleteOptions, Event, EventKind, Transaction, TreeWatch, Watch};
 pub use op::{CreateMode, Outcome};
 pub use retry::RetryPolicy;

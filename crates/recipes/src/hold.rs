@@ -75,7 +75,7 @@ impl Hold {
         if spec.spans_namespaces {
             let reason =
                 format!("the locks {self:?} are of different namespaces, so choose one with `commit_in`");
-            return Err(Error::InvalidSetting { setting: "transaction", reason });
+            return Err(Error::InvalidSetting { setting: "transaction", reason, source: None });
         }
         self.commit_in(&spec.client, transaction).await
     }

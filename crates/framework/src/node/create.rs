@@ -96,7 +96,7 @@ impl Client {
             && !(1..1 << 40).contains(&ttl.as_millis())
         {
             let reason = format!("{ttl:?} is not between 1 ms and 34 years");
-            return Err(Error::InvalidSetting { setting: "time to live", reason });
+            return Err(Error::InvalidSetting { setting: "time to live", reason, source: None });
         }
         match path.strip_suffix('/') {
             // The number alone will be the name.

@@ -12,7 +12,7 @@ use futures_rustls::rustls::{self, AlertDescription, ClientConfig, RootCertStore
 use futures_util::{AsyncReadExt, AsyncWriteExt};
 
 use super::tls::Pem;
-use super::{Secret, Tls, invalid};
+use super::{Secret, Tls, invalid, invalid_because};
 use crate::hosts::Host;
 use crate::platform::zk;
 use crate::{Error, Result};
@@ -122,7 +122,7 @@ fn load(tls: &Tls) -> Result<Loaded> {
     let theirs = theirs.map_err(|_| tls.ca.lacks(CA, "certificate"))?;
     let ours = ClientConfig::builder_with_provider(provider())
         .with_safe_default_protocol_versions()
-        .map_err(|error| invalid("TLS provider", error.to_string()))?
+        .map_err(|error| invalid_because("TLS provider", "it has no safe protocol version", error))?
         .with_root_certificates(roots);
     let Some((cert_source, key_source)) = &tls.identity else {
         return Ok(Loaded { theirs, ours: ours.with_no_client_auth().into(), pem: (ca, None) });
@@ -137,7 +137,7 @@ fn load(tls: &Tls) -> Result<Loaded> {
         .map_err(|_| key_source.lacks(KEY, "unencrypted private key"))?;
     let ours = ours
         .with_client_auth_cert(chain, private_key)
-        .map_err(|error| invalid(KEY, format!("it does not go with the certificate: {error}")))?;
+        .map_err(|error| invalid_because(KEY, "it does not go with the certificate", error))?;
     let theirs = theirs.with_pem_identity(cert.expose(), key.expose());
     Ok(Loaded { theirs: theirs.map_err(|_| no_certificate())?, ours: ours.into(), pem: (ca, Some(cert)) })
 }

@@ -14,10 +14,16 @@ pub use self::credentials::{AuthScheme, Credentials};
 pub(crate) use self::handshake::{Diagnosis, Handshaker};
 pub use self::secret::Secret;
 pub use self::tls::Tls;
-use crate::Error;
+use crate::{Error, ErrorSource};
 
 pub(crate) fn invalid(setting: &'static str, reason: impl Into<String>) -> Error {
-    Error::InvalidSetting { setting, reason: reason.into() }
+    Error::InvalidSetting { setting, reason: reason.into(), source: None }
+}
+
+/// As [`invalid`], with the error that showed it.
+fn invalid_because(setting: &'static str, reason: &str, source: impl Into<ErrorSource>) -> Error {
+    let source = source.into();
+    Error::InvalidSetting { setting, reason: format!("{reason}: {}", &*source), source: Some(source) }
 }
 
 pub(crate) fn missing_feature(setting: &'static str, feature: &str) -> Error {

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::invalid;
+use super::{invalid, invalid_because};
 use crate::Result;
 
 /// Room for a bundle of every public authority, and a quick end for `/dev/zero`.
@@ -33,7 +33,7 @@ impl Secret {
         let mut bytes = Vec::new();
         File::open(path)
             .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| refuse(&error.to_string()))?;
+            .map_err(|error| invalid_because(setting, &format!("cannot use {path:?}"), error))?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(refuse("it has over 1 MiB"));
         }

@@ -48,7 +48,7 @@ impl DistributedDoubleBarrier {
         path::validate(path)?;
         if members == 0 {
             let reason = "0, and a barrier needs at least 1".into();
-            return Err(Error::InvalidSetting { setting: "number of members", reason });
+            return Err(Error::InvalidSetting { setting: "number of members", reason, source: None });
         }
         Ok(Self { client: client.clone(), path: path.into(), members, node: None, round: None })
     }

@@ -25,6 +25,7 @@ pub(super) fn check(handles: &[Handle], acquired: usize, limit: Limit) -> Result
                  call. In a rayon job, nest by passing down the handle that called `acquire`, and make no parallel \
                  call under a lock that other jobs take"
             ),
+            source: None,
         },
     })
 }

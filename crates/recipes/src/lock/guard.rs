@@ -109,7 +109,7 @@ impl Guard {
             [writing] if writing.spec.mode == Mode::Write => Box::pin(writing.also_read(owner)).await?,
             _ => {
                 let reason = format!("{:?} is not one write lock of a read-write lock", self.hold());
-                return Err(Error::InvalidSetting { setting: "downgrade", reason });
+                return Err(Error::InvalidSetting { setting: "downgrade", reason, source: None });
             }
         };
         match std::mem::replace(self, Self::of(reading)).unlock().await {

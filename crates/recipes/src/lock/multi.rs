@@ -33,7 +33,7 @@ impl InterProcessMultiLock {
     /// [`Error::InvalidSetting`] if there is no lock, or if they are not all of one client.
     pub fn new<'a>(locks: impl IntoIterator<Item = &'a dyn InterProcessLock>) -> Result<Self> {
         let mut handles: Vec<_> = locks.into_iter().flat_map(|lock| lock.handles()).cloned().collect();
-        let invalid = |reason| Error::InvalidSetting { setting: "multi-lock", reason };
+        let invalid = |reason| Error::InvalidSetting { setting: "multi-lock", reason, source: None };
         let first = handles.first().ok_or_else(|| invalid("it has no locks".into()))?.spec.clone();
         let specs = || handles.iter().map(|handle| &handle.spec);
         if let Some(other) = specs().find(|spec| spec.client.id() != first.client.id()) {

@@ -39,6 +39,7 @@ impl InterProcessSemaphore {
             return Err(Error::InvalidSetting {
                 setting: "permit limit",
                 reason: format!("0 lets nobody into {path:?}"),
+                source: None,
             });
         }
         Ok(Self { one: Handle::new(client, path, Mode::Permits { count: 1, limit })?, limit })
@@ -100,6 +101,7 @@ impl InterProcessSemaphore {
             _ => Err(Error::InvalidSetting {
                 setting: "permit count",
                 reason: format!("{count} is not from 1 to {limit}, the limit of {:?}", self.path()),
+                source: None,
             }),
         }
     }

@@ -52,7 +52,11 @@ impl AtMostEvery {
     /// [`Error::InvalidPath`], also for `/`, or [`Error::InvalidSetting`] for a period of zero.
     pub fn new(client: &Client, path: &str, period: Duration) -> Result<Self> {
         if period.is_zero() {
-            return Err(Error::InvalidSetting { setting: "period", reason: format!("it is 0 for {path:?}") });
+            return Err(Error::InvalidSetting {
+                setting: "period",
+                reason: format!("it is 0 for {path:?}"),
+                source: None,
+            });
         }
         Ok(Self {
             lock: InterProcessMutex::new(client, path)?,

@@ -50,7 +50,7 @@ impl ShardGroup {
         path::validate(path)?;
         if !(1..=MAX_SHARDS).contains(&shards) {
             let reason = format!("{shards} for {path:?} is not from 1 to {MAX_SHARDS}");
-            return Err(Error::InvalidSetting { setting: "number of shards", reason });
+            return Err(Error::InvalidSetting { setting: "number of shards", reason, source: None });
         }
         Ok(Self { client: client.clone(), path: path.into(), shards })
     }

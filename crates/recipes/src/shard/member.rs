@@ -105,7 +105,7 @@ impl Member {
             self.group(),
             self.shards,
         );
-        Error::InvalidSetting { setting: "number of shards", reason }
+        Error::InvalidSetting { setting: "number of shards", reason, source: None }
     }
 }
 

@@ -66,14 +66,18 @@ fn encode<T: Serialize + DeserializeOwned>(path: &str, value: &T) -> Result<Vec<
     serde_json::to_vec(value).and_then(readable).map_err(|error| Error::InvalidSetting {
         setting: "shared value",
         reason: format!("the value for {path:?} cannot be written as JSON and read back: {error}"),
+        source: Some(error.into()),
     })
 }
 
 fn decode<T: DeserializeOwned>(path: &str, bytes: Vec<u8>) -> Result<T> {
     // Some editors begin a file with a byte order mark.
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-    serde_json::from_slice(json)
-        .map_err(|error| Error::InvalidData { path: path.into(), reason: error.to_string() })
+    serde_json::from_slice(json).map_err(|error| Error::InvalidData {
+        path: path.into(),
+        reason: error.to_string(),
+        source: Some(error.into()),
+    })
 }
 
 impl<T> Clone for SharedJson<T> {

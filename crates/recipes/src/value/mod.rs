@@ -24,5 +24,6 @@ fn number_bytes<const N: usize>(path: &str, data: &[u8]) -> Result<[u8; N]> {
     data.try_into().map_err(|_| Error::InvalidData {
         path: path.into(),
         reason: format!("it has {} bytes, and the number takes {N}", data.len()),
+        source: None,
     })
 }

@@ -1,4 +1,5 @@
-use std::fs;
+use std::error::Error;
+use std::{fs, io};
 
 use zookeeper_recipes::{Config, Secret};
 
@@ -25,6 +26,16 @@ fn an_unusable_password_file_is_named_with_the_cause() {
         fs::write(&path, bytes).unwrap();
         assert!(cause().contains(expected), "{}", cause());
     }
+}
+
+#[test]
+fn an_unreadable_file_keeps_its_io_error_and_can_be_compared() {
+    let directory = tempfile::tempdir().unwrap();
+    let read = || Secret::from_file(directory.path().join("password")).unwrap_err();
+    let error = read();
+    let source = error.source().unwrap().downcast_ref::<io::Error>().unwrap();
+    assert_eq!(source.kind(), io::ErrorKind::NotFound);
+    assert_eq!(error, read());
 }
 
 #[test]

@@ -1,6 +1,10 @@
 //! What can go wrong, named for the caller's next move.
 
+mod source;
+
 use std::time::Duration;
+
+pub use self::source::ErrorSource;
 
 /// The result of a ZooKeeper operation or a recipe.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -28,7 +32,7 @@ pub enum Error {
 
     /// Another setting or argument is out of range; `reason` gives its value.
     #[error("invalid {setting}: {reason}")]
-    InvalidSetting { setting: &'static str, reason: String },
+    InvalidSetting { setting: &'static str, reason: String, source: Option<ErrorSource> },
 
     /// The request has more bytes than a server takes. Nothing was sent.
     #[error("the request for {path:?} is too large: {size} bytes, and the limit is {limit}")]
@@ -116,7 +120,7 @@ pub enum Error {
 
     /// The node's data is not what the recipe keeps there. Nothing changed.
     #[error("unexpected data in {path:?}: {reason}")]
-    InvalidData { path: String, reason: String },
+    InvalidData { path: String, reason: String, source: Option<ErrorSource> },
 
     /// The counter's new value would not fit in an `i64`. Nothing changed.
     #[error("adding {delta} to {path:?}, which is {value}, would overflow")]
