@@ -54,7 +54,7 @@ fn main() -> ExitCode {
 fn outcomes(runs: u64, first_seed: u64) -> impl Iterator<Item = run::Outcome> {
     let cores = thread::available_parallelism().map_or(1, usize::from);
     let start = |core| {
-        let (sender, receiver) = sync_channel(64);
+        let (sender, receiver) = sync_channel(8);
         let mut seeds = (0..runs).skip(core).step_by(cores).map(move |run| first_seed.wrapping_add(run));
         thread::spawn(move || seeds.try_for_each(|seed| sender.send(run::run(seed)).ok()));
         receiver

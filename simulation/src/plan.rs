@@ -56,22 +56,26 @@ impl Plan {
             processing: latency(),
             max_buffer: pick([SMALL_BUFFER, 0xf_ffff, 0xf_ffff]),
         };
-        let beat = session_timeout / pick([1, 2, 2, 3]);
+        let beat = session_timeout / pick([1, 1, 2, 3]);
+        let (processes, tasks, burst) = (pick([2, 2, 3, 3, 4]), pick([1, 1, 1, 2, 2, 4]), pick([1, 1, 3, 5]));
+        let workloads = some_of(WORKLOADS, pick([1, 1, 1, 2, 2, 3]));
+        // Runs with much traffic are short, so that all take about equally long.
+        let steps = (80 / (processes * workloads.len() * tasks * burst)).clamp(1, 16);
         Self {
             ensemble,
             session_timeout,
             scheduling_delay: micros(pick([1, 20, 500])),
-            processes: pick([2, 3, 3, 4]),
-            workloads: some_of(WORKLOADS, pick([1, 1, 1, 2, 2, 3])),
-            tasks: pick([1, 1, 1, 2, 2, 4]),
+            processes,
+            workloads,
+            tasks,
             beat,
-            burst: pick([1, 1, 3, 5]),
+            burst,
             scatter: pick([micros(10), millis(10), beat]),
             work: pick([micros(10), millis(1), millis(5)]),
             disturbance_odds: pick([4, 15, 100]),
             has_old_directories: one_in(8),
             faults: some_of(FAULTS, pick([2, 4, 8, FAULTS.len()])),
-            steps: pick([4, 8, 12]),
+            steps,
         }
     }
 }

@@ -60,10 +60,14 @@ pub async fn partition_before_report(mut blow: Blow) -> bool {
 /// The victim's writes stay in its server, and so does a handshake that it gives up. Both reach the leader
 /// once the victim has gone on through another server.
 pub async fn strand_writes(blow: Blow) -> bool {
+    if !one_in(3) {
+        sleep(blow.fleet.until_next_beat()).await;
+    }
     let (client, server) = (Host::Client(blow.process()), Host::Server(blow.own_server()));
-    let (timeout, is_peer) = (blow.fleet.plan.session_timeout, move |to| matches!(to, Host::Server(_)) && to != server);
+    let (timeout, is_peer) =
+        (blow.fleet.plan.session_timeout, move |to| matches!(to, Host::Server(_)) && to != server);
     let _stall = obstruct(Effect::Stall, move |from, to| from == server && is_peer(to));
-    sleep(up_to(timeout / 20)).await;
+    sleep(up_to(timeout / 8)).await;
     let elsewhere = obstruct(Effect::Lose, move |from, to| from == client && is_peer(to));
     control::reset(blow.process());
     sleep(timeout / 6).await;

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
-use world::machine::{sleep, up_to};
 use world::ensemble::inspect;
+use world::machine::{sleep, up_to};
 use zookeeper_recipes::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
     InterProcessSemaphore, KeyedMutex, Result,
@@ -68,7 +68,7 @@ pub async fn busy(turn: &Turn) -> Result<()> {
         sleep(up_to(Duration::from_micros(20))).await;
     };
     let branch = async |_| {
-        for _ in 0..10 {
+        for _ in 0..30 {
             mutex.with_lock(body).await?;
         }
         Ok(())
@@ -81,13 +81,14 @@ pub async fn hoard(turn: &Turn) -> Result<()> {
     let keyed = KeyedMutex::new(turn.client(), "/locks/hoard")?;
     let take = async |_| keyed.get(&fastrand::u16(..500).to_string())?.try_lock_owned().await;
     // A full session would keep the other workloads from making progress.
-    let count = if checks::is_recovering() { 2 } else { pick([2, 10, 40]) };
+    let count = if checks::is_recovering() { 2 } else { pick([2, 2, 2, 5, 5, 50]) };
     let guards = join_all((0..count).map(take)).await;
     let (bytes, limit) = (inspect::largest_session(), 2 * turn.plan().ensemble.max_buffer);
     if bytes > limit {
         checks::violation(format!("a session's end would take {bytes} bytes, and servers can read {limit}"));
     }
-    let witnesses: Vec<_> = guards.iter().flatten().map(|guard| turn.witness(guard, Mode::Exclusive)).collect();
+    let witnesses: Vec<_> =
+        guards.iter().flatten().map(|guard| turn.witness(guard, Mode::Exclusive)).collect();
     sleep(up_to(turn.plan().work)).await;
     drop(witnesses);
     guards.into_iter().try_for_each(|guard| guard.map(drop))

@@ -9,6 +9,7 @@ mod last_write;
 mod locks;
 mod paths;
 mod section;
+mod shards;
 mod turns;
 
 use std::fmt;
@@ -47,6 +48,7 @@ pub static WORKLOADS: &[Workload] = &[
     workload!("many locks", None, locks::hoard),
     workload!("leader latch", Some(Recipe::Latch), elections::latch),
     workload!("leader selector", Some(Recipe::Selector), elections::selector),
+    workload!("shard group", None, shards::member),
     workload!("atomic long", None, counters::atomic_long),
     workload!("shared count", None, counters::shared_count),
     workload!("last write", None, last_write::write),
@@ -60,6 +62,7 @@ pub async fn prepare(plan: &Plan, connect_string: &str) {
     counters::reset();
     barriers::reset();
     last_write::reset();
+    shards::reset();
     let client = Client::builder(connect_string).namespace(NAMESPACE).connect().await.unwrap();
     client.create(paths::GUARDED, &[], CreateMode::Persistent.with_parents()).await.unwrap();
     let create = |all: Transaction, lock: String| {
