@@ -13,7 +13,11 @@ pub fn install() {
     std::panic::set_hook(Box::new(|panic| checks::note_panic(panic.to_string())));
     if let Ok(level) = std::env::var("SIMULATION_LOG") {
         let level = level.trim().parse().unwrap_or(Level::DEBUG);
-        tracing_subscriber::fmt().log_internal_errors(false).with_max_level(level).with_timer(stamp as fn(&mut Writer<'_>) -> _).init();
+        tracing_subscriber::fmt()
+            .log_internal_errors(false)
+            .with_max_level(level)
+            .with_timer(stamp as fn(&mut Writer<'_>) -> _)
+            .init();
     }
 }
 

@@ -7,8 +7,8 @@ use world::ensemble;
 use crate::faults::{FAULTS, Fault};
 use crate::traffic::{WORKLOADS, Workload};
 
-/// How far a client's clock may be from the true rate. The guarantee of T/5 holds up to 3%.
-pub const MOST_DRIFT: f64 = 0.029;
+/// How far a client's clock may be from the true rate. The guarantee of T/5 holds up to 2%.
+pub const MOST_DRIFT: f64 = 0.02;
 
 /// A `jute.maxbuffer` that leaves a session room for about a hundred nodes.
 pub const SMALL_BUFFER: usize = 4096;
@@ -29,6 +29,8 @@ pub struct Plan {
     pub scatter: Duration,
     /// How long a short hold lasts at most.
     pub work: Duration,
+    /// What mutexes and read-write locks are given as `keep_for`.
+    pub keep_for: Option<Duration>,
     /// One turn in so many is cancelled or parked.
     pub disturbance_odds: usize,
     /// Whether the sequence counters of some locks start just short of their end.
@@ -46,8 +48,7 @@ impl Plan {
         let latency = || micros(pick([50, 200, 1000, 3000]));
         let ensemble = ensemble::Settings {
             voters: pick([1, 3, 3, 3, 3, 5]),
-            // Their reports can be a whole tick late, and leases allow for T/4.
-            observers: usize::from(ticks >= 4 && one_in(2)),
+            observers: usize::from(one_in(4)),
             tick: session_timeout / ticks,
             sync_limit: pick([2, 5, 5]),
             reap_interval: session_timeout / pick([1, 1, 10, 50]),
@@ -72,6 +73,7 @@ impl Plan {
             burst,
             scatter: pick([micros(10), millis(10), beat]),
             work: pick([micros(10), millis(1), millis(5)]),
+            keep_for: one_in(4).then(|| pick([millis(5), 2 * beat, 20 * session_timeout])),
             disturbance_odds: pick([4, 15, 100]),
             has_old_directories: one_in(8),
             faults: some_of(FAULTS, pick([2, 4, 8, FAULTS.len()])),

@@ -105,7 +105,8 @@ pub fn forget_holds_of(process: Process) {
 
 /// Whether anyone holds the lock at `path` through the node that the transaction `created` made.
 pub fn is_still_held(path: &str, created: i64) -> bool {
-    let is_on_node = |open: &&mut Open| open.hold.tokens().any(|(at, token)| (at, zxid(token)) == (path, created));
+    let is_on_node =
+        |open: &&mut Open| open.hold.tokens().any(|(at, token)| (at, zxid(token)) == (path, created));
     records(|records| records.holds.open.values_mut().filter(is_on_node).any(Open::look))
 }
 

@@ -97,6 +97,7 @@ pub async fn hoard(turn: &Turn) -> Result<()> {
 impl Turn {
     fn mutex(&self) -> Result<InterProcessMutex> {
         let mutex = InterProcessMutex::new(self.client(), &lock(self.plan(), MUTEX))?;
+        let mutex = self.plan().keep_for.into_iter().fold(mutex, InterProcessMutex::keep_for);
         Ok(match fastrand::u8(..8) {
             0 => mutex.strict(),
             1 => mutex.time_slice(Duration::from_millis(pick([1, 100]))),
@@ -110,6 +111,7 @@ impl Turn {
 
     fn read_write(&self) -> Result<InterProcessReadWriteLock> {
         let lock = InterProcessReadWriteLock::new(self.client(), &lock(self.plan(), READ_WRITE))?;
+        let lock = self.plan().keep_for.into_iter().fold(lock, InterProcessReadWriteLock::keep_for);
         Ok(if one_in(6) { lock.strict() } else { lock })
     }
 }

@@ -8,6 +8,7 @@ mod forms;
 mod last_write;
 mod locks;
 mod paths;
+mod periodic;
 mod section;
 mod shards;
 mod turns;
@@ -49,6 +50,7 @@ pub static WORKLOADS: &[Workload] = &[
     workload!("leader latch", Some(Recipe::Latch), elections::latch),
     workload!("leader selector", Some(Recipe::Selector), elections::selector),
     workload!("shard group", None, shards::member),
+    workload!("periodic job", None, periodic::job),
     workload!("atomic long", None, counters::atomic_long),
     workload!("shared count", None, counters::shared_count),
     workload!("last write", None, last_write::write),

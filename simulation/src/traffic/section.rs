@@ -32,7 +32,6 @@ impl Turn {
         Witness::new(self.worker.number, self.workload, hold, mode)
     }
 
-
     pub async fn section(&self, hold: &Hold, mode: Mode) -> Result<()> {
         let (plan, mut witness) = (self.plan(), self.witness(hold, mode));
         let is_election = self.workload.recipe.is_some_and(Recipe::is_election);

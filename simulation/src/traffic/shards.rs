@@ -38,9 +38,7 @@ pub async fn member(turn: &Turn) -> Result<()> {
         hold.revoked().await;
         sleep(up_to(if one_in(20) { 8 * period } else { turn.plan().work })).await;
     };
-    ShardGroup::new(turn.client(), "/locks/shards", SHARDS)?
-        .run_until(shutdown, |shard, hold| work(shard, hold))
-        .await
+    ShardGroup::new(turn.client(), "/locks/shards", SHARDS)?.run_until(shutdown, work).await
 }
 
 /// Notes a member's share, and tells whether all shards are now shared evenly.

@@ -60,6 +60,7 @@ impl Turn {
             Ok(()) => checks::count_one("turns completed", self.workload.name),
             Err(Error::Busy { .. } | Error::Timeout { .. } | Error::LockLost { .. }) => {}
             Err(Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. }) => {}
+            Err(Error::EndsConnection { .. }) => checks::count("requests blamed for ending connections", 1),
             Err(Error::Closed { .. }) if self.client().is_closing() => {}
             Err(Error::SessionFull { .. }) if self.plan().ensemble.max_buffer == SMALL_BUFFER => {
                 checks::count("requests refused by a full session", 1);

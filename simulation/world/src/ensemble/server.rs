@@ -61,7 +61,7 @@ impl Server {
             epoch: 0,
             log: Vec::new(),
             applied: 0,
-            tree: Tree::new(),
+            tree: Tree::new(&config(&settings)),
             sessions: BTreeMap::new(),
         }
     }
@@ -98,6 +98,14 @@ impl Server {
         self.hang_up_where(|_| true);
         std::mem::replace(&mut self.queue, queue(id, &self.settings)).cut();
     }
+}
+
+fn config(settings: &Settings) -> String {
+    let member = |id| {
+        let role = if id <= settings.voters { "participant" } else { "observer" };
+        format!("server.{id}=10.0.0.{id}:2888:3888:{role}\n")
+    };
+    (1..=settings.voters + settings.observers).map(member).collect()
 }
 
 fn queue(id: usize, settings: &Settings) -> Pipe {

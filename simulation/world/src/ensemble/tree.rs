@@ -28,13 +28,18 @@ struct Work {
 }
 
 impl Tree {
-    pub(super) fn new() -> Self {
+    /// `config` is the list of the ensemble's members.
+    pub(super) fn new(config: &str) -> Self {
         let root = Node::new(&Stamp::default(), &[], CreateMode::Persistent);
         let mut tree =
             Self { nodes: FxHashMap::from_iter([("/".into(), root)]), children: FxHashMap::default() };
-        let create =
-            |path: &str| Op::Create { path: path.into(), data: Vec::new(), mode: CreateMode::Persistent };
-        tree.write(&Stamp::default(), &["/zookeeper", "/zookeeper/config"].map(create)).unwrap();
+        let create = |(path, data): (&str, &str)| Op::Create {
+            path: path.into(),
+            data: data.into(),
+            mode: CreateMode::Persistent,
+        };
+        tree.write(&Stamp::default(), &[("/zookeeper", ""), ("/zookeeper/config", config)].map(create))
+            .unwrap();
         tree
     }
 
