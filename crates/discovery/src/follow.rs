@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use futures_util::StreamExt;
 use tokio::sync::watch;
-use zookeeper_framework::background::{self, Task, yield_now};
 use zookeeper_framework::path;
+use zookeeper_framework::unstable::background::{self, Task, yield_now};
 use zookeeper_recipes::{Cache, CacheEvent, CacheEvents, CachedNode};
 
 use crate::ServiceInstance;

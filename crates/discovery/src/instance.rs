@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::de::DeserializeOwned;
-use zookeeper_framework::{background, path};
+use zookeeper_framework::path;
+use zookeeper_framework::unstable::background;
 
 use crate::format::Record;
 use crate::uri::UriSpec;

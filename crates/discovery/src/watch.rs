@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use zookeeper_framework::background::Task;
+use zookeeper_framework::unstable::background::Task;
 use zookeeper_recipes::Cache;
 
 use crate::follow::{self, Snapshots};

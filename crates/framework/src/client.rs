@@ -139,21 +139,25 @@ impl Client {
 
     /// Whether [`close`](Self::close) has been called, or the client has stopped.
     #[inline]
+    #[doc(hidden)]
     pub fn is_closing(&self) -> bool {
         self.connection().closing.is_raised()
     }
 
     /// Resolves once the client [is closing](Self::is_closing).
+    #[doc(hidden)]
     pub async fn closing(&self) {
         self.connection().closing.raised().await;
     }
 
     /// For recipes: the `T` that this client shares with its clones and views. It must hold none of those.
+    #[doc(hidden)]
     pub fn extension<T: Extension + Default>(&self) -> Arc<T> {
         self.owner.extensions.get()
     }
 
     /// For recipes: lets the writes that are set off from now until the result is dropped share a request.
+    #[doc(hidden)]
     pub fn hold_batches(&self) -> BatchHold {
         BatchHold::new(self.connection().link())
     }

@@ -12,10 +12,10 @@
 //! # Ok(()) }
 //! ```
 //!
-//! [`Client`] is all that an application needs. [`session`] and [`background`] are for writing recipes.
+//! [`Client`] is all that an application needs. [`unstable`] is for writing recipes.
 
 mod attempt;
-pub mod background;
+mod background;
 mod builder;
 mod changes;
 mod client;
@@ -31,9 +31,10 @@ pub mod path;
 mod platform;
 mod retry;
 mod security;
-pub mod session;
+mod session;
 mod settings;
 mod state;
+pub mod unstable;
 
 pub use builder::ClientBuilder;
 pub use changes::Changes;

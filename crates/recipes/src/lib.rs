@@ -50,7 +50,12 @@ pub use token::{FencingToken, ParseTokenError, TokenRangeError};
 #[cfg(feature = "json")]
 pub use value::SharedJson;
 pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, ValueChanges, Versioned};
-pub use zookeeper_framework::*;
+pub use zookeeper_framework::{
+    Acl, AuthScheme, Changes, Client, ClientBuilder, Config, ConnectionState, CreateMode, CreateOptions,
+    Credentials, CredentialsConfig, DeleteOptions, Error, ErrorSource, Event, EventKind, LossCause,
+    MAX_REQUEST_BYTES, Outcome, Permission, Result, RetryConfig, RetryKind, RetryPolicy, Secret, Stat,
+    StateChanges, Tls, TlsConfig, Transaction, TreeWatch, Watch, parse_duration, path, unstable,
+};
 
 /// Property tests draw the same cases on every run.
 #[cfg(test)]

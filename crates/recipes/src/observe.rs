@@ -5,13 +5,13 @@ use crate::queue::Mode;
 use crate::{Error, FencingToken, LossCause};
 
 /// Times something, if anyone can be told. Without the `metrics` feature it reads no clock.
-pub(crate) struct Stopwatch(#[cfg(feature = "metrics")] zookeeper_framework::background::Instant);
+pub(crate) struct Stopwatch(#[cfg(feature = "metrics")] zookeeper_framework::unstable::background::Instant);
 
 impl Stopwatch {
     pub(crate) fn start() -> Self {
         Self(
             #[cfg(feature = "metrics")]
-            zookeeper_framework::background::Instant::now(),
+            zookeeper_framework::unstable::background::Instant::now(),
         )
     }
 

@@ -11,11 +11,11 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, join_all};
 use world::machine::{sleep, up_to};
+use zookeeper_recipes::unstable::background::timeout;
 
 use crate::checks;
 use crate::plan::{Plan, one_in, pick};
 use crate::traffic::Fleet;
-use zookeeper_recipes::background::timeout;
 
 pub struct Fault {
     name: &'static str,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use tokio::task::JoinHandle;
 use world::machine::{Pause, Process, Thread, now, spawn_tokio};
-use zookeeper_recipes::background::Signal;
+use zookeeper_recipes::unstable::background::Signal;
 use zookeeper_recipes::{Client, RetryPolicy};
 
 use super::{NAMESPACE, Workload, turns};

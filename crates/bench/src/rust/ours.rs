@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use zookeeper_recipes::unstable::background;
 use zookeeper_recipes::{
     Cache, Client, CreateMode, DistributedAtomicLong, Error, InterProcessLock, InterProcessMultiLock,
     InterProcessMutex, InterProcessReadWriteLock, InterProcessSemaphore, LeaderLatch, LeaderSelector,
-    background,
 };
 
 use super::{Library, Stopwatch, time_operation};

@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
-use zookeeper_recipes::session::{Directory, Ephemeral, Session};
-use zookeeper_recipes::{Client, Error, background, path};
+use zookeeper_recipes::unstable::background;
+use zookeeper_recipes::unstable::session::{Directory, Ephemeral, Session};
+use zookeeper_recipes::{Client, Error, path};
 
 use super::{Library, Stopwatch};
 use crate::contender::Contender;

@@ -25,23 +25,14 @@ pub(super) struct Contact {
     attached: Moment,
     /// When the last answered write or heartbeat was sent.
     heard: Moment,
-    /// How far behind recent silences may have left the leader, and until when.
-    long_lag: u64,
-    long_lag_until: Moment,
+    /// How far behind each recent silence may have left the leader, and until when.
+    long_lags: Vec<(u64, Moment)>,
 }
 
 impl Contact {
     pub(super) fn new(timeout: Duration, dialed: Moment) -> Self {
         let timeout = timeout.as_nanos() as u64;
-        Self {
-            timeout,
-            period: timeout / 4,
-            hops: 2,
-            attached: dialed,
-            heard: dialed,
-            long_lag: 0,
-            long_lag_until: 0,
-        }
+        Self { timeout, period: timeout / 4, hops: 2, attached: dialed, heard: dialed, long_lags: Vec::new() }
     }
 
     pub(super) fn heard(&self) -> Moment {
@@ -71,18 +62,18 @@ impl Contact {
     pub(super) fn answer(&mut self, sent: Moment, now: Moment) -> Moment {
         let silence = now.saturating_sub(self.heard.max(self.attached));
         self.heard = self.heard.max(sent);
-        if sent > self.long_lag_until {
-            self.long_lag = 0;
-        }
+        self.long_lags.retain(|&(_, until)| sent <= until);
         let (usual_lag, in_transit) = (self.usual_lag().as_nanos() as u64, self.hops * self.period);
         let lag = ((self.hops + 1) * silence).min(silence + in_transit);
         if lag > usual_lag {
-            self.long_lag = self.long_lag.max(lag);
-            self.long_lag_until = self.long_lag_until.max(now + in_transit);
+            // Each has its own end, or the short gaps between heartbeats would keep one long lag alive.
+            self.long_lags.retain(|&(earlier, until)| earlier > lag || until > now + in_transit);
+            self.long_lags.push((lag, now + in_transit));
         }
         // No more is made of attaching than a write through a follower would earn.
         let direct = self.attached.min(sent.saturating_sub(self.period.max(self.timeout / 10)));
-        let reported = sent.saturating_sub(usual_lag.max(self.long_lag));
+        let reported =
+            sent.saturating_sub(self.long_lags.iter().fold(usual_lag, |most, &(lag, _)| most.max(lag)));
         if sent >= self.attached { reported.max(direct) } else { reported }
     }
 }
@@ -111,6 +102,16 @@ mod tests {
         no_observers.rule_out_observers();
         short_tick.limit_tick(Duration::from_nanos(T / 50));
         assert_eq!([contact(), no_observers, short_tick].map(steady_lag), [T / 2, T / 4, T / 10]);
+    }
+
+    #[test]
+    fn the_gaps_between_heartbeats_do_not_keep_a_long_silence_alive() {
+        let mut contact = contact();
+        contact.limit_tick(Duration::from_nanos(T / 10));
+        let after_silence = START + 7 * T / 10;
+        let writes = (after_silence..after_silence + T / 2).step_by(T as usize / 20 + 10);
+        let lags: Vec<_> = writes.map(|sent| sent - contact.answer(sent, sent + 5)).collect();
+        assert!(lags[0] > T / 2 && lags[lags.len() - 1] < T / 4, "{lags:?}");
     }
 
     #[test]

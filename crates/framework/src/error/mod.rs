@@ -82,7 +82,7 @@ pub enum Error {
     )]
     Forked,
 
-    /// The [`Session`](crate::session::Session) that the operation was tied to has ended.
+    /// The [`Session`](crate::unstable::session::Session) that the operation was tied to has ended.
     #[error("the session ended during an operation on {path:?}")]
     SessionExpired { path: String },
 

@@ -114,6 +114,7 @@ impl Leftover for Node {
 
 impl Client {
     /// As [`commit`](Self::commit), but only while all of `guards` exist. `None` if one is gone.
+    #[doc(hidden)]
     pub async fn commit_while(
         &self,
         guards: &[&Ephemeral],

@@ -37,6 +37,7 @@ impl Client {
     ///
     /// # Errors
     /// The client is closing.
+    #[doc(hidden)]
     pub async fn session(&self) -> Result<Session> {
         let connection = self.connection();
         let link = connection.next_link(None, "/").await?;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::background::timeout;
+use zookeeper_framework::unstable::background::timeout;
 
 use super::node::MemberNode;
 use super::round::{self, Call, Round};
@@ -74,7 +74,7 @@ impl DistributedDoubleBarrier {
         self.leave_as(call).await?;
         let Self { client, path, members, .. } = &*self;
         // One name for all sessions, so that the member can never have two nodes.
-        let name = zookeeper_framework::background::uuid().to_string();
+        let name = zookeeper_framework::unstable::background::uuid().to_string();
         let enter = async {
             loop {
                 let node = MemberNode::new(client, path, &name).await?;

@@ -3,8 +3,8 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-use zookeeper_framework::background::Signal;
-use zookeeper_framework::session::{DeleteOnDrop, Extension, Leftover};
+use zookeeper_framework::unstable::background::Signal;
+use zookeeper_framework::unstable::session::{DeleteOnDrop, Extension, Leftover};
 
 use super::round::sweep;
 use crate::member::Presence;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use zookeeper_framework::session::Fence;
+use zookeeper_framework::unstable::session::Fence;
 
 use super::node::MemberNode;
 use crate::member::Presence;

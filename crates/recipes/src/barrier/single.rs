@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::session::Fence;
+use zookeeper_framework::unstable::session::Fence;
 
 use crate::nodes::{existing, latest, timed_out, within};
 use crate::{Client, Error, EventKind, Result, path};

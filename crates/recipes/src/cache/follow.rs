@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use zookeeper_framework::background::{catch_panic, sleep};
+use zookeeper_framework::unstable::background::{catch_panic, sleep};
 
 use super::crawl::Crawl;
 use super::mirror::{Mirror, pace};

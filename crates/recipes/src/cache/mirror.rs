@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, RwLock, RwLockReadGuard};
 
-use zookeeper_framework::background::yield_now;
+use zookeeper_framework::unstable::background::yield_now;
 
 use super::events::{CacheEvent, CacheEvents, Subscribers};
 use super::node::CachedNode;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use zookeeper_framework::background::{self, Task};
+use zookeeper_framework::unstable::background::{self, Task};
 
 pub use self::events::{CacheEvent, CacheEvents};
 use self::follow::{Follower, Progress, Reach};

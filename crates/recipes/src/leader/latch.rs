@@ -4,7 +4,7 @@ use std::slice;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use zookeeper_framework::background::{self, Signal, Task};
+use zookeeper_framework::unstable::background::{self, Signal, Task};
 
 use super::LeaderObserver;
 use crate::local::{Handle, Limit};

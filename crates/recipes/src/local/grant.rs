@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use zookeeper_framework::background::Signal;
+use zookeeper_framework::unstable::background::Signal;
 
 use super::state::NodeId;
 use crate::observe::Stopwatch;

@@ -3,7 +3,7 @@
 use std::convert::Infallible;
 use std::sync::Arc;
 
-use zookeeper_framework::background::{Instant, sleep};
+use zookeeper_framework::unstable::background::{Instant, sleep};
 
 use super::lock::LocalLock;
 use super::node::Node;

@@ -9,7 +9,7 @@ use std::task::Waker;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use zookeeper_framework::background::{self, Cleanup, Instant};
+use zookeeper_framework::unstable::background::{self, Cleanup, Instant};
 
 use super::grant::Grant;
 use super::node::{self, Node};

@@ -6,7 +6,7 @@ use std::convert::{Infallible, identity};
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
-use zookeeper_framework::background::{EXITING, Instant, Signal, catch_panic, timeout};
+use zookeeper_framework::unstable::background::{EXITING, Instant, Signal, catch_panic, timeout};
 
 use super::keep;
 use super::lock::{Inner, LocalLock, Spec, Waiter};

@@ -8,8 +8,8 @@ use std::time::Duration;
 use dashmap::DashMap;
 use futures_util::future::BoxFuture;
 use rustc_hash::FxHashSet;
-use zookeeper_framework::background::{Gathering, Instant, sleep};
-use zookeeper_framework::session::Extension;
+use zookeeper_framework::unstable::background::{Gathering, Instant, sleep};
+use zookeeper_framework::unstable::session::Extension;
 
 use super::caller;
 use super::lock::{LocalLock, Spec};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tracing::Instrument;
-use zookeeper_framework::background::Instant;
+use zookeeper_framework::unstable::background::Instant;
 
 use super::acquisition::Held;
 use super::caller::{self, last_stamp, next_stamp};

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::sync::Arc;
 
 use tokio::sync::watch;
-use zookeeper_framework::background;
+use zookeeper_framework::unstable::background;
 
 use super::Presence;
 use crate::nodes::{existing, while_connected};

@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use futures_util::future::select_all;
-use zookeeper_framework::background::Signal;
-use zookeeper_framework::session::{Ephemeral, Lease};
+use zookeeper_framework::unstable::background::Signal;
+use zookeeper_framework::unstable::session::{Ephemeral, Lease};
 
 use super::name::{Contender, NodeKind};
 use super::rule::excludes;

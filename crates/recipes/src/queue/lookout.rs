@@ -1,7 +1,7 @@
 //! A waiter's watches on the nodes ahead of it, which last from one listing to the next.
 
 use futures_util::future::try_join_all;
-use zookeeper_framework::session::Session;
+use zookeeper_framework::unstable::session::Session;
 
 use crate::nodes::existing;
 use crate::{EventKind, Result, Watch, path};

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::background::uuid;
+use zookeeper_framework::unstable::background::uuid;
 
 use crate::nodes::{ensure, existing};
 use crate::{Client, CreateMode, Error, Hold, Outcome, Result, Transaction, participant, path};

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
-use zookeeper_framework::background::Signal;
+use zookeeper_framework::unstable::background::Signal;
 
 use super::member::Member;
 use super::owner::own;

@@ -8,8 +8,8 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use zookeeper_framework::background::{sleep, timeout};
-use zookeeper_framework::session::{Directory, Ephemeral, Session};
+use zookeeper_framework::unstable::background::{sleep, timeout};
+use zookeeper_framework::unstable::session::{Directory, Ephemeral, Session};
 
 use super::owner::{PAUSE, is_passing};
 use super::plan;

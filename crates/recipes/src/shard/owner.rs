@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::slice;
 use std::time::Duration;
 
-use zookeeper_framework::background::{Signal, catch_panic, sleep};
+use zookeeper_framework::unstable::background::{Signal, catch_panic, sleep};
 
 use crate::local::{Handle, Limit};
 use crate::lock::take;

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
-use zookeeper_framework::background::{self, catch_panic, sleep};
-use zookeeper_framework::session::Extension;
+use zookeeper_framework::unstable::background::{self, catch_panic, sleep};
+use zookeeper_framework::unstable::session::Extension;
 
 use super::change::{AtomicChange, Step};
 use super::number_bytes;

@@ -4,7 +4,8 @@ use std::sync::mpsc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Runtime;
-use zookeeper_recipes::{Client, Error, background};
+use zookeeper_recipes::unstable::background;
+use zookeeper_recipes::{Client, Error};
 use zookeeper_testkit::eventually;
 
 use super::{T, short_lived};

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use cap::Cap;
 use futures::future::join_all;
-use zookeeper_recipes::{Client, ConnectionState, InterProcessMutex, background};
+use zookeeper_recipes::unstable::background;
+use zookeeper_recipes::{Client, ConnectionState, InterProcessMutex};
 use zookeeper_testkit::{Server, eventually};
 
 use crate::loss::short_lived;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use zookeeper_recipes::background::task_count;
+use zookeeper_recipes::unstable::background::task_count;
 use zookeeper_recipes::{
     Cache, Client, DistributedAtomicLong, DistributedDoubleBarrier, GroupMember, PersistentNode, SharedCount,
 };

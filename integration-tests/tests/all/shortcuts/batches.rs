@@ -1,7 +1,8 @@
 //! The writes of different locks share a request.
 
 use futures::future::join_all;
-use zookeeper_recipes::{Client, Error, InterProcessMutex, OwnedLockGuard, background};
+use zookeeper_recipes::unstable::background;
+use zookeeper_recipes::{Client, Error, InterProcessMutex, OwnedLockGuard};
 use zookeeper_testkit::{Op, Proxy, Request, Trap};
 
 use super::untimed;

@@ -23,7 +23,7 @@ mod settle;
 mod tests;
 
 use smallvec::SmallVec;
-use zookeeper_framework::background::Instant;
+use zookeeper_framework::unstable::background::Instant;
 
 use self::ask::Ids;
 pub(crate) use self::ask::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, RequestId, Reuse, Task};

@@ -5,7 +5,7 @@ use std::num::NonZeroU64;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use zookeeper_framework::background::Instant;
+use zookeeper_framework::unstable::background::Instant;
 
 use super::{NodeId, RequestId, Reuse};
 use crate::queue::Mode;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use rustc_hash::FxHashMap;
-use zookeeper_framework::background::Instant;
+use zookeeper_framework::unstable::background::Instant;
 
 use super::{HoldId, NodeId, Refusal, RequestId, Reuse, Task};
 use crate::queue::Mode;

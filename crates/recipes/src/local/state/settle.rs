@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::background::Instant;
+use zookeeper_framework::unstable::background::Instant;
 
 use super::requests::{Line, SelfWait, Status};
 use super::{Action, Change, HoldId, LockState, NodeId, Refusal, RequestId};

@@ -3,8 +3,8 @@
 mod permits;
 
 use futures_util::future::join_all;
-use zookeeper_framework::background::Signal;
-use zookeeper_framework::session::Session;
+use zookeeper_framework::unstable::background::Signal;
+use zookeeper_framework::unstable::session::Session;
 
 use super::Claim;
 use super::name::NodeKind;

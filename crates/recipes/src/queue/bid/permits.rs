@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use zookeeper_framework::background::timeout;
-use zookeeper_framework::session::Session;
+use zookeeper_framework::unstable::background::timeout;
+use zookeeper_framework::unstable::session::Session;
 
 use super::Bid;
 use crate::Result;

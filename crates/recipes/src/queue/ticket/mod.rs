@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use zookeeper_framework::background::sleep;
-use zookeeper_framework::session::{Directory, Ephemeral, LeaseKeeper, Session};
+use zookeeper_framework::unstable::background::sleep;
+use zookeeper_framework::unstable::session::{Directory, Ephemeral, LeaseKeeper, Session};
 
 pub(super) use self::standing::Standing;
 use super::name::{Contender, LAST_NUMBER, NodeKind, REVOKE};

@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, stdin};
 use tokio::runtime::Builder;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
-use zookeeper_recipes::background::{Signal, task_count};
+use zookeeper_recipes::unstable::background::{Signal, task_count};
 use zookeeper_recipes::{Client, Error};
 
 use self::forms::Locks;

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use tokio::sync::oneshot;
-use zookeeper_recipes::{CreateMode, Error, Hold, InterProcessLock, LossCause, Transaction, background};
+use zookeeper_recipes::unstable::background;
+use zookeeper_recipes::{CreateMode, Error, Hold, InterProcessLock, LossCause, Transaction};
 use zookeeper_testkit::eventually_within;
 
 use super::{Subject, for_every_lock};
