@@ -29,7 +29,8 @@ fn report(event: Option<CacheEvent>) {
         Some(CacheEvent::Created(node)) => println!("created {}", show(&node)),
         Some(CacheEvent::Changed { old, new }) => println!("{} became {}", show(&old), show(&new)),
         Some(CacheEvent::Deleted(node)) => println!("deleted {}", show(&node)),
-        Some(CacheEvent::Lagged) => println!("too slow: start again from the cache's nodes"),
+        // Such as `Lagged`, for a reader that was too slow.
+        Some(_) => println!("start again from the cache's nodes"),
         None => println!("the cache has stopped"),
     }
 }

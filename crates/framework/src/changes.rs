@@ -12,7 +12,7 @@ use futures_util::{Stream, StreamExt};
 pub struct Changes<T>(Fuse<BoxStream<'static, T>>);
 
 impl<T> Changes<T> {
-    /// For recipes: the items of `stream`, up to its first `None`.
+    /// The items of `stream`, up to its first `None`.
     pub fn new(stream: impl Stream<Item = T> + Send + 'static) -> Self {
         Self(stream.boxed().fuse())
     }

@@ -49,7 +49,7 @@ pub use shard::ShardGroup;
 pub use token::{FencingToken, ParseTokenError, TokenRangeError};
 #[cfg(feature = "json")]
 pub use value::SharedJson;
-pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, ValueChanges, Versioned};
+pub use value::{AtomicChange, DistributedAtomicLong, SharedCount, SharedValue, Versioned};
 pub use zookeeper_framework::{
     Acl, AuthScheme, Changes, Client, ClientBuilder, Config, ConnectionState, CreateMode, CreateOptions,
     Credentials, CredentialsConfig, DeleteOptions, Error, ErrorSource, Event, EventKind, LossCause,

@@ -120,7 +120,7 @@ pub(crate) async fn under_policy<T>(
 }
 
 /// Keeps a loop that overlooks errors from spinning: after a failure, the next call waits a second.
-#[derive(Debug, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct FailurePause {
     failed: Option<Instant>,
 }

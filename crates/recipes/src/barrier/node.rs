@@ -3,7 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
-use zookeeper_framework::unstable::background::Signal;
+use zookeeper_framework::unstable::background::{Signal, catch_panic};
 use zookeeper_framework::unstable::session::{DeleteOnDrop, Extension, Leftover};
 
 use super::round::sweep;
@@ -74,10 +74,12 @@ impl Leftover for Member {
         let (removals, done) = (presence.session.extension::<Removals>(), Arc::new(Signal::default()));
         removals.0.lock().unwrap().push((self.barrier.clone(), done.clone()));
         Some(async move {
-            if presence.withdraw().await.is_ok() {
-                // If this fails, the next member to enter sweeps.
-                let _ = sweep(&presence.session, path::split(&presence.path).0).await;
-            }
+            let remove = async {
+                presence.withdraw().await?;
+                sweep(&presence.session, path::split(&presence.path).0).await
+            };
+            // If the sweep fails, the next member to enter sweeps. Not even a panic may keep that one waiting.
+            let _ = catch_panic(remove).await;
             removals.0.lock().unwrap().retain(|(_, other)| !Arc::ptr_eq(other, &done));
             done.raise();
         })

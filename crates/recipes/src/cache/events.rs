@@ -15,6 +15,7 @@ const BACKLOG_BYTES: usize = 8 << 20;
 
 /// A change to a [`Cache`](super::Cache).
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CacheEvent {
     /// The node is new to the cache. Its parent came before it.
     Created(CachedNode),

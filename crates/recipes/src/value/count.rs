@@ -1,7 +1,7 @@
 //! A number that every process has a local copy of.
 
-use super::{SharedValue, ValueChanges, Versioned, number_bytes};
-use crate::{Client, Result};
+use super::{SharedValue, Versioned, number_bytes};
+use crate::{Changes, Client, Result};
 
 /// A watched number that it shares with Curator's `SharedCount`: a [`SharedValue`] of one big-endian `i32`.
 ///
@@ -33,8 +33,8 @@ impl SharedCount {
         self.0.get()?.decode(self.path(), decode)
     }
 
-    /// The number now, and then after each write.
-    pub fn changes(&self) -> ValueChanges<i32> {
+    /// As [`SharedValue::changes`]. A write that is not four bytes gives one error, and the stream goes on.
+    pub fn changes(&self) -> Changes<Result<Versioned<i32>>> {
         self.0.changes_as(decode)
     }
 

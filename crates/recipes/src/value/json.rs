@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::{SharedValue, ValueChanges, Versioned};
-use crate::{Client, Error, Result};
+use super::{SharedValue, Versioned};
+use crate::{Changes, Client, Error, Result};
 
 /// A watched `T`: a [`SharedValue`] of JSON, which an operator can edit by hand. It needs the feature `json`.
 ///
@@ -40,8 +40,12 @@ impl<T: Serialize + DeserializeOwned> SharedJson<T> {
         self.0.get()?.decode(self.path(), decode)
     }
 
-    /// The value now, and then after each write.
-    pub fn changes(&self) -> ValueChanges<T> {
+    /// As [`SharedValue::changes`]. A write that is not a `T` gives one [`Error::InvalidData`], and the stream
+    /// goes on.
+    pub fn changes(&self) -> Changes<Result<Versioned<T>>>
+    where
+        T: 'static,
+    {
         self.0.changes_as(decode)
     }
 

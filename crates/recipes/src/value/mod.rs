@@ -2,7 +2,6 @@
 
 mod atomic;
 mod change;
-mod changes;
 mod combiner;
 mod count;
 #[cfg(feature = "json")]
@@ -12,7 +11,6 @@ mod write;
 
 pub use self::atomic::DistributedAtomicLong;
 pub use self::change::AtomicChange;
-pub use self::changes::ValueChanges;
 pub use self::count::SharedCount;
 #[cfg(feature = "json")]
 pub use self::json::SharedJson;

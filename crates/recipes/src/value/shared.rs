@@ -1,9 +1,10 @@
 //! Bytes that every process has a local copy of.
 
-use super::ValueChanges;
+use futures_util::StreamExt;
+
 use super::write::{Stamp, overwrite, replace};
-use crate::nodes::{ensure, latest, under_policy};
-use crate::{Cache, Client, Error, Result};
+use crate::nodes::{FailurePause, changes, ensure, latest, under_policy};
+use crate::{Cache, Changes, Client, Error, Result};
 
 /// A value with the version at which it was read, for a write that depends on it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,6 +50,7 @@ pub struct SharedValue {
     client: Client,
     cache: Cache,
     reported: Option<Stamp>,
+    pause: FailurePause,
 }
 
 impl SharedValue {
@@ -65,7 +67,7 @@ impl SharedValue {
         }
         let cache = Cache::of_node(client, path)?;
         under_policy(client, path, cache.loaded()).await?;
-        Ok(Self { client: client.clone(), cache, reported: None })
+        Ok(Self { client: client.clone(), cache, reported: None, pause: FailurePause::default() })
     }
 
     /// The value as last seen. It does no I/O.
@@ -77,18 +79,24 @@ impl SharedValue {
         self.local().ok_or_else(|| Error::NoNode { path: self.path().into() })
     }
 
-    /// The value now, and then after each write.
-    pub fn changes(&self) -> ValueChanges<Vec<u8>> {
+    /// A stream of the value: now, and after each write.
+    ///
+    /// It sits out outages and deletions, and may skip a value that was soon replaced. It ends when the client
+    /// is closed, or after an error that will not pass, such as [`Error::NoAuth`].
+    pub fn changes(&self) -> Changes<Result<Versioned<Vec<u8>>>> {
         self.changes_as(|_, bytes| Ok(bytes))
     }
 
     /// As the next item of [`changes`](Self::changes), for a loop that ends on any error. It is cancel safe.
     ///
     /// # Errors
-    /// [`Error::Closed`], on this call and every later one.
+    /// [`Error::Closed`], on this call and every later one. After an error, the next call waits a second.
     pub async fn next(&mut self) -> Result<Versioned<Vec<u8>>> {
+        let mut pause = self.pause;
         let changed = || self.local().filter(|now| Some(now.stamp) != self.reported);
-        let now = self.cache.until(changed).await?;
+        let reading = pause.before(self.cache.until(changed)).await;
+        self.pause = pause;
+        let now = reading?;
         self.reported = Some(now.stamp);
         Ok(now)
     }
@@ -122,8 +130,10 @@ impl SharedValue {
         self.cache.path()
     }
 
-    pub(super) fn changes_as<T>(&self, decode: Decode<T>) -> ValueChanges<T> {
-        ValueChanges::new(Self { reported: None, ..self.clone() }, decode)
+    pub(super) fn changes_as<T: 'static>(&self, decode: Decode<T>) -> Changes<Result<Versioned<T>>> {
+        let (reader, path) = (Self { reported: None, ..self.clone() }, self.path().to_owned());
+        let readings = changes(reader, |mut reader| async { (reader.next().await, reader) });
+        Changes::new(readings.map(move |reading| reading?.decode(&path, decode)))
     }
 
     pub(super) async fn try_set_at(&self, seen: Stamp, value: &[u8]) -> Result<bool> {

@@ -2,7 +2,7 @@
 
 use futures::{FutureExt, StreamExt};
 use zookeeper_recipes::{
-    Acl, CreateMode, Error, EventKind, GroupMember, LeaderLatch, LeaderObserver, Permission,
+    Acl, CreateMode, Error, EventKind, GroupMember, LeaderLatch, LeaderObserver, Permission, SharedCount,
 };
 
 use super::put;
@@ -68,17 +68,20 @@ async fn a_loop_that_overlooks_the_end_does_not_spin() {
     let mut tree = client.watch_tree("/a").await.unwrap();
     let mut observer = LeaderObserver::new(&client, "/election").unwrap();
     let mut member = GroupMember::join(&client, "/group", "ann", b"").unwrap();
+    let mut count = SharedCount::open(&client, "/count", 0).await.unwrap();
     client.close().await;
+    while soon(count.next()).await.is_ok() {}
     while soon(tree.next()).await.kind != EventKind::Interrupted {}
     while soon(observer.next()).await.is_ok() {}
     while soon(member.next()).await.is_ok() {}
 
     let spinning = tokio::task::unconstrained(async {
         [
+            spins(|| count.next().now_or_never().is_some()),
             spins(|| tree.next().now_or_never().is_some()),
             spins(|| observer.next().now_or_never().is_some()),
             spins(|| member.next().now_or_never().is_some()),
         ]
     });
-    assert_eq!(spinning.await, [false; 3]);
+    assert_eq!(spinning.await, [false; 4]);
 }

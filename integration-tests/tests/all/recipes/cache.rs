@@ -29,6 +29,7 @@ pub(super) async fn next(events: &mut CacheEvents) -> String {
         CacheEvent::Changed { old, new } => format!("changed {} to {}", show(old), show(new)),
         CacheEvent::Deleted(node) => format!("deleted {}", show(node)),
         CacheEvent::Lagged => "lagged".into(),
+        other => panic!("{other:?}"),
     }
 }
 

@@ -191,6 +191,6 @@ fn replay(replica: &mut BTreeMap<String, CachedNode>, event: CacheEvent) {
             assert!(replica.keys().all(|path| path::split(path).0 != node.path));
             assert_eq!(replica.remove(&node.path), Some(node));
         }
-        CacheEvent::Lagged => panic!("a few small events are no lag"),
+        other => panic!("a few small events cannot give {other:?}"),
     }
 }

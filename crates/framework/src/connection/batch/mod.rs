@@ -123,7 +123,7 @@ impl Batcher {
         if others > callers || others + callers == 1 {
             return;
         }
-        // Their own work on this thread is no lull.
+        // Yield first, so that the callers we just woke can queue their next write before the timer starts.
         yield_now().await;
         while self.len() < others + callers && timeout(LULL, self.arrived.notified()).await.is_some() {}
     }
