@@ -80,12 +80,26 @@ pub(crate) struct Run {
     /// Say who holds a busy lock, and how long it took to get
     #[arg(short, long)]
     pub(crate) verbose: bool,
+    /// Run this line with `sh -c`, in place of a program
+    #[arg(short = 'c', long = "command", value_name = "LINE", conflicts_with = "program")]
+    line: Option<OsString>,
     /// The lock, such as /locks/backup
     #[arg(value_parser = lock_path)]
     pub(crate) path: String,
     /// The program and its arguments, which no shell reads
-    #[arg(last = true, required = true, value_hint = ValueHint::CommandName)]
-    pub(crate) command: Vec<OsString>,
+    #[arg(value_name = "COMMAND", value_hint = ValueHint::CommandWithArguments)]
+    #[arg(trailing_var_arg = true, required_unless_present = "line")]
+    program: Vec<OsString>,
+}
+
+impl Run {
+    /// The program to run, and its arguments.
+    pub(crate) fn command(&self) -> Vec<OsString> {
+        match &self.line {
+            Some(line) => vec!["/bin/sh".into(), "-c".into(), line.clone()],
+            None => self.program.clone(),
+        }
+    }
 }
 
 #[derive(clap::Args)]

@@ -58,7 +58,7 @@ pub(crate) async fn run(
     args.note(format_args!("got {} after {:.3?}", args.path, started.elapsed()));
 
     let plan = Plan {
-        command: &args.command,
+        command: &args.command(),
         session_timeout,
         heeds_revocation: !args.ignore_revoke,
         awaits_background: !args.close,

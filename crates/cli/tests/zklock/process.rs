@@ -18,6 +18,15 @@ async fn arguments_arrive_untouched() {
 }
 
 #[tokio::test]
+async fn a_command_is_written_as_for_flock() {
+    let world = World::new().await;
+    assert_eq!(world.output("run /lock -w 60 printf %s| -n -c --").await.success(), "-n|-c|--|");
+    let line = world.zklock("run /lock -c").arg("echo hi | tr h H").output().await.unwrap();
+    assert_eq!(line.stdout, b"Hi\n");
+    world.output("run /lock -c true echo").await.assert(64, "cannot be used with");
+}
+
+#[tokio::test]
 async fn the_command_is_our_child_and_has_our_input() {
     let world = World::new().await;
     let mut run = world.run("", "echo $PPID; cat");
