@@ -17,6 +17,8 @@ use crate::support::{World, builder};
 /// The wire's codes for a create, a delete, a write of data, a transaction, and a create that returns a stat.
 const WRITES: [i32; 5] = [1, 2, 5, 14, 15];
 
+const SYNC: i32 = 9;
+
 /// The id of a late request, by which its reply is kept from the client.
 const LATE: [u8; 4] = i32::MAX.to_be_bytes();
 
@@ -29,7 +31,7 @@ pub(super) struct Laggard(Arc<Mutex<State>>);
 struct State {
     wanted: Option<&'static str>,
     detained: Option<Vec<u8>>,
-    /// The way into the latest connection.
+    /// The way into the connection of the latest `sync`. The client's survey of the servers opens others.
     to_server: Option<mpsc::UnboundedSender<Vec<u8>>>,
     is_answered: bool,
     is_refusing: bool,
@@ -88,9 +90,11 @@ impl Laggard {
         let (mut from_client, mut to_client) = client.into_split();
         let (mut from_server, mut to_server) = TcpStream::connect(server).await?.into_split();
         let (sender, mut outbox) = mpsc::unbounded_channel();
-        self.0.lock().unwrap().to_server = Some(sender.clone());
         let requests = async {
             while let Some(request) = self.let_pass(read_frame(&mut from_client).await?) {
+                if request[4..8] == SYNC.to_be_bytes() {
+                    self.0.lock().unwrap().to_server = Some(sender.clone());
+                }
                 sender.send(request).unwrap();
             }
             Ok(())

@@ -51,12 +51,13 @@ async fn replicas_with_a_certificate_each_share_locks_and_large_nodes() {
     };
     let (one, two) = (replica("one"), replica("two"));
     let mutex = InterProcessMutex::new(&one, "/lock").unwrap();
-    let _guard = mutex.lock().await.unwrap();
+    let guard = mutex.lock().await.unwrap();
     assert!(InterProcessMutex::new(&two, "/lock").unwrap().try_acquire().await.is_busy());
 
     let data = vec![7; 900_000];
     one.create("/large", &data, CreateMode::Ephemeral).await.unwrap();
     assert!(two.get("/large").await.unwrap().0 == data);
+    drop(guard);
     one.close().await;
     assert_eq!(secure.server.ephemeral_count().await, 0);
 }

@@ -16,8 +16,7 @@ use tokio::sync::{Notify, oneshot};
 
 pub(crate) use self::load::{Lane, Load, Route};
 use self::queue::{Offer, Queue};
-use self::suspects::Suspect;
-pub(super) use self::suspects::Suspects;
+pub(super) use self::suspects::{Suspect, Suspects};
 pub(crate) use self::window::first_blind_reads;
 use self::window::{Sample, Tally};
 use crate::path::NodePath;
@@ -74,7 +73,7 @@ impl Flow {
     /// # Errors
     /// [`Error::EndsConnection`].
     pub(super) async fn admit(&self, route: Route, load: Load, path: &NodePath) -> Result<Call<'_>> {
-        let (lane, request) = (route.lane, Suspect { route, load, fingerprint: load.fingerprint(path) });
+        let (lane, request) = (route.lane, Suspect::new(route, load, path));
         let stage = {
             let (now, mut state) = (Instant::now(), self.state.lock().unwrap());
             if let Some(cause) = state.suspects.verdict(request, now) {
@@ -92,6 +91,11 @@ impl Flow {
             call.stage = state.advance(request, wait, now);
         }
         Ok(call)
+    }
+
+    /// Clears a request whose answer was lost, and which turns out to have been applied.
+    pub(super) fn acquit(&self, request: Suspect) {
+        self.state.lock().unwrap().suspects.clear(request);
     }
 
     /// How many requests have been sent, and how many of them are known to be answered.

@@ -3,12 +3,13 @@
 //! A server closes the connection, without a word, on a request that is over its `jute.maxbuffer`. Every
 //! request in flight then fails alike, as in an outage. So each lost connection blames just one: the largest,
 //! if none so large has ever been answered, and otherwise the one that was next to be answered. An answer
-//! clears a request of all blame.
+//! clears a request of all blame, and so does finding the node that it made.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::{Lane, Load, Route};
+use crate::path::NodePath;
 use crate::platform::Instant;
 
 /// No server is set up to refuse a request of this size.
@@ -19,7 +20,7 @@ const TRIES_OTHERWISE: usize = 5;
 
 /// A request, as far as blame goes.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Suspect {
+pub(crate) struct Suspect {
     pub(super) route: Route,
     pub(super) load: Load,
     pub(super) fingerprint: u64,
@@ -86,6 +87,10 @@ impl Suspects {
 }
 
 impl Suspect {
+    pub(crate) fn new(route: Route, load: Load, path: &NodePath) -> Self {
+        Self { route, load, fingerprint: load.fingerprint(path) }
+    }
+
     /// A release, or the search for a node to delete, must outlast any run of bad luck.
     fn can_be_given_up(self) -> bool {
         matches!(self.route.lane, Lane::User | Lane::SessionReads) || matches!(self.load, Load::Store(_))

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Weak;
 use std::time::Duration;
 
+use crate::connection::flow::Suspect;
 use crate::platform::Instant;
 
 /// What a path takes in the transaction that ends a session, besides its own bytes.
@@ -41,6 +42,8 @@ struct Create {
     bytes: usize,
     /// `None` while its answer is awaited.
     doubt: Option<Doubt>,
+    /// The request that it went out in.
+    request: Option<Suspect>,
 }
 
 struct Doubt {
@@ -86,6 +89,17 @@ impl Book {
         }
     }
 
+    pub(super) fn sent_in(&mut self, id: &CreateId, request: Suspect) {
+        if let Some(create) = self.unanswered.get_mut(id) {
+            create.request = Some(request);
+        }
+    }
+
+    /// The unanswered request that had a create of `path`.
+    pub(super) fn request_for(&self, path: &str) -> Option<Suspect> {
+        self.creates_of(path).find_map(|(_, create)| create.request)
+    }
+
     /// The one create that was ever sent for `path` has been applied.
     pub(super) fn settle_unique(&mut self, path: &str) {
         let ids: Vec<_> = self.creates_of(path).map(|(id, _)| id.clone()).collect();
@@ -122,7 +136,7 @@ impl Book {
                 self.created(node);
             }
         }
-        self.unanswered.retain(|(path, _), Create { bytes, doubt }| {
+        self.unanswered.retain(|(path, _), Create { bytes, doubt, .. }| {
             let Some(doubt) = doubt else { return true };
             // A link serves requests in order, so the listing shows what came of its own earlier ones.
             let is_settled = doubt.link.ptr_eq(link) && doubt.noted < *sent && path.starts_with(prefix);

@@ -19,6 +19,7 @@ pub(crate) use self::book::{LinkId, Listing, Mark};
 use self::recount::Recounts;
 pub(crate) use self::strays::Stray;
 use self::strays::Strays;
+use super::flow::Suspect;
 use crate::platform::Instant;
 
 /// The most that the server adds to a sequential node's name: ten digits, and a sign once its counter is spent.
@@ -35,7 +36,7 @@ pub(super) struct Creates<'a> {
     ledger: &'a Ledger,
     /// Each with its weight.
     ids: Vec<(CreateId, usize)>,
-    link: OnceLock<LinkId>,
+    sent: OnceLock<(LinkId, Suspect)>,
 }
 
 impl Ledger {
@@ -50,7 +51,7 @@ impl Ledger {
             let number = if is_sequential { NUMBER_BYTES } else { 0 };
             (self.lock().0.begin(path), path.len() + number + LENGTH_BYTES)
         };
-        Creates { ledger: self, ids: creates.map(begin).collect(), link: OnceLock::new() }
+        Creates { ledger: self, ids: creates.map(begin).collect(), sent: OnceLock::new() }
     }
 
     /// A request that was sent at `sent` left no node at `path`. A late create must not bring it back.
@@ -61,11 +62,13 @@ impl Ledger {
         }
     }
 
-    /// The unanswered create of the unique `name` turns out to have made `node`.
-    pub(crate) fn found(&self, name: &str, node: &str) {
+    /// The unanswered create of the unique `name` turns out to have made `node`. Gives its request.
+    pub(super) fn found(&self, name: &str, node: &str) -> Option<Suspect> {
         let (book, _) = &mut *self.lock();
+        let request = book.request_for(name);
         book.settle_unique(name);
         book.created(node);
+        request
     }
 
     /// Has a node that turns up under `name` deleted.
@@ -122,9 +125,9 @@ impl Creates<'_> {
         fits
     }
 
-    pub(super) fn sent_on(&self, link: impl FnOnce() -> LinkId) {
+    pub(super) fn sent_on(&self, link_and_request: impl FnOnce() -> (LinkId, Suspect)) {
         if !self.ids.is_empty() {
-            self.link.get_or_init(link);
+            self.sent.get_or_init(link_and_request);
         }
     }
 
@@ -146,9 +149,10 @@ impl Drop for Creates<'_> {
     fn drop(&mut self) {
         for (id, _) in &self.ids {
             let (book, strays) = &mut *self.ledger.lock();
-            match self.link.get() {
+            match self.sent.get() {
                 None => book.settle(id),
-                Some(link) => {
+                Some((link, request)) => {
+                    book.sent_in(id, *request);
                     book.doubt(id, link.clone(), Instant::now());
                     strays.wanted_again(&id.0);
                 }

@@ -121,7 +121,9 @@ impl Link {
         match self.stat(&node).await? {
             Some(stat) if stat.ephemeral_owner == 0 => Ok(Some((node, stat))),
             Some(stat) if stat.ephemeral_owner == self.session.info.id().0 => {
-                self.session.ledger.found(name.full(), node.full());
+                if let Some(request) = self.session.ledger.found(name.full(), node.full()) {
+                    self.flow.acquit(request);
+                }
                 Ok(Some((node, stat)))
             }
             // An earlier session's node is about to vanish, and is never adopted.

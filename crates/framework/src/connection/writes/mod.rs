@@ -5,8 +5,9 @@ mod audit;
 
 use std::sync::Arc;
 
+use super::flow::Suspect;
 use super::ledger::Creates;
-use super::{Link, Load};
+use super::{Lane, Link, Load};
 use crate::op::{Action, Op, Outcome};
 use crate::path::NodePath;
 use crate::platform::zk::{self, MultiWriteResult};
@@ -30,7 +31,7 @@ impl Link {
         let options = &mode.options(zk::Acls::new(&acl));
         let creates = self.charge([(path, mode)].into_iter()).await?;
         let request = |zk: Arc<zk::Client>| {
-            creates.sent_on(|| Arc::downgrade(&zk) as _);
+            note_sent(&creates, &zk, Load::Store(size), path);
             async move { zk.create(path.full(), data, options).await }
         };
         let (stat, number) = match self.write_load(path, Load::Store(size), request).await {
@@ -60,8 +61,9 @@ impl Link {
         let (ledger, sent) = (&self.session.ledger, self.session.ledger.mark());
         let mut failed = None;
         let failure = &mut failed;
-        let commit = self.write_load(&first.path, load(ops), |zk| {
-            creates.sent_on(|| Arc::downgrade(&zk) as _);
+        let load = load(ops);
+        let commit = self.write_load(&first.path, load, |zk| {
+            note_sent(&creates, &zk, load, &first.path);
             async move {
                 assemble(&zk, ops, acls)?.commit().await.map_err(|error| {
                     if let zk::MultiWriteError::OperationFailed { index, source } = &error {
@@ -155,6 +157,10 @@ fn assemble<'a>(
         }?;
     }
     Ok(multi)
+}
+
+fn note_sent(creates: &Creates<'_>, zk: &Arc<zk::Client>, load: Load, path: &NodePath) {
+    creates.sent_on(|| (Arc::downgrade(zk) as _, Suspect::new(Lane::Direct.into(), load, path)));
 }
 
 /// Gives back what a failed request was charged, unless it may have been applied.
