@@ -51,7 +51,8 @@ pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
         match (ask.mode, nodes.is_valid(holds.grant(grant).node)) {
             (Mode::Read | Mode::Write, false) if may_nest => return Reentry::Refuse(Refusal::Lost(grant)),
             // A read that is nested in a write belongs to that write, which the caller is outside.
-            _ if holder.is_some() => {}
+            // Any other read is beside a writer only if that writer's node was deleted, and is the caller's own.
+            _ if holder.is_some() && !holds.nesting_of(hold).is_empty() => {}
             (Mode::Read, true) if may_nest => return Reentry::Nest { hold, grant, writer: None },
             (Mode::Write, true) => return Reentry::Refuse(Refusal::Upgrade),
             _ => {}
