@@ -3,6 +3,7 @@
 use std::fmt;
 
 use zookeeper_framework::path;
+use zookeeper_framework::unstable::RecipeSupport;
 
 use crate::{Client, Error, Registration, Result, ServiceInstance, ServiceWatch, invalid, trimmed};
 

@@ -25,21 +25,9 @@ static ENDLESS: LazyLock<RetryPolicy> = LazyLock::new(|| {
 });
 
 impl Client {
-    /// Resolves with the reason to stop waiting for `path`: an outage has outlasted the retry policy, or
-    /// the client is closing. A recipe races this against work that is itself endlessly patient, so that
-    /// the policy counts once for the whole call.
-    #[doc(hidden)]
-    pub fn gives_up(&self, path: &str) -> impl Future<Output = Error> {
-        self.outage_or(&self.connection().closing, path)
-    }
-
-    /// As [`gives_up`](Self::gives_up), for work that a closing client still does, such as a release.
-    #[doc(hidden)]
-    pub fn gives_up_for_good(&self, path: &str) -> impl Future<Output = Error> {
-        self.outage_or(&self.connection().closed, path)
-    }
-
-    async fn outage_or(&self, stop: &Signal, path: &str) -> Error {
+    /// Resolves with the reason to stop waiting for `path`: an outage has outlasted the retry policy, or `stop`
+    /// is raised, which is the connection's `closing` or `closed`.
+    pub(crate) async fn outage_or(&self, stop: &Signal, path: &str) -> Error {
         let connection = self.connection();
         while connection.disrupted(stop).await {
             // Boxed, because every waiter carries this future and few ever get here.

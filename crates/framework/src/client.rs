@@ -7,8 +7,8 @@ use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 use std::time::Duration;
 
-use crate::connection::{BatchHold, Connection, Vitals};
-use crate::extension::{Extension, Extensions};
+use crate::connection::{Connection, SessionHealth};
+use crate::extension::Extensions;
 use crate::path::{self, NodePath};
 use crate::settings::Settings;
 use crate::{ConnectionState, Error, Result, StateChanges, background};
@@ -38,7 +38,7 @@ pub(crate) enum Patience {
     /// Until the client is closed.
     Endless,
     /// On this session only, until it ends.
-    Session(Arc<Vitals>),
+    Session(Arc<SessionHealth>),
 }
 
 /// Stops the connection when the last client goes.
@@ -135,31 +135,6 @@ impl Client {
         let Some(others_released) = others_released else { return connection.close().await };
         connection.closed.or(others_released).await;
         background::spawn(connection.clone().hurry_at_exit()).detach();
-    }
-
-    /// Whether [`close`](Self::close) has been called, or the client has stopped.
-    #[inline]
-    #[doc(hidden)]
-    pub fn is_closing(&self) -> bool {
-        self.connection().closing.is_raised()
-    }
-
-    /// Resolves once the client [is closing](Self::is_closing).
-    #[doc(hidden)]
-    pub async fn closing(&self) {
-        self.connection().closing.raised().await;
-    }
-
-    /// For recipes: the `T` that this client shares with its clones and views. It must hold none of those.
-    #[doc(hidden)]
-    pub fn extension<T: Extension + Default>(&self) -> Arc<T> {
-        self.owner.extensions.get()
-    }
-
-    /// For recipes: lets the writes that are set off from now until the result is dropped share a request.
-    #[doc(hidden)]
-    pub fn hold_batches(&self) -> BatchHold {
-        BatchHold::new(self.connection().link())
     }
 
     /// This view, on a second session that is opened when first needed.

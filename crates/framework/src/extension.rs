@@ -6,7 +6,7 @@ use std::task::Waker;
 
 use futures_util::future::BoxFuture;
 
-/// What a recipe keeps for each client. See [`Client::extension`](crate::Client::extension).
+/// What a recipe keeps for each client. See [`extension`](crate::unstable::RecipeSupport::extension).
 pub trait Extension: Any + Send + Sync {
     /// Is called by [`Client::close`](crate::Client::close), in its caller's task. If that caller holds
     /// something which the client would wait for, this gives a future for the end of all that others hold.

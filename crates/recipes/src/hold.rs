@@ -8,6 +8,7 @@ use std::task::Poll;
 
 use futures_util::future::select_all;
 use smallvec::SmallVec;
+use zookeeper_framework::unstable::RecipeSupport;
 
 use crate::local::{Grant, Spec};
 use crate::{Client, Error, FencingToken, LossCause, Outcome, Result, Transaction};

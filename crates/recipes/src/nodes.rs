@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures_util::stream::unfold;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{Instant, sleep, timeout};
 
 use crate::{Changes, Client, ConnectionState, CreateMode, Error, Result, Stat, Watch};

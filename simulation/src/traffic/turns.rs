@@ -7,6 +7,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use world::machine::{sleep, tick, up_to};
+use zookeeper_recipes::unstable::RecipeSupport;
 use zookeeper_recipes::unstable::background::timeout;
 use zookeeper_recipes::{Client, Error, Result};
 

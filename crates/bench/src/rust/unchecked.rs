@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use zookeeper_recipes::unstable::RecipeSupport;
 use zookeeper_recipes::unstable::background;
 use zookeeper_recipes::unstable::session::{Directory, Ephemeral, Session};
 use zookeeper_recipes::{Client, Error, path};

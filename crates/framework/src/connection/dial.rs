@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::addresses::{self, Addresses, Target};
 use super::wire::{Break, Wire};
-use super::{Connection, Vitals};
+use super::{Connection, SessionHealth};
 use crate::RetryPolicy;
 use crate::background::timeout;
 use crate::platform::{Instant, zk};
@@ -29,7 +29,7 @@ impl<'a> Dialer<'a> {
     /// `hurry` bounds each attempt while a lease runs.
     pub(super) async fn dial(
         &mut self,
-        session: Option<&Vitals>,
+        session: Option<&SessionHealth>,
         hurry: Duration,
     ) -> Result<(Wire, zk::Client), Break> {
         let settings = self.settings;
@@ -45,7 +45,7 @@ impl<'a> Dialer<'a> {
             let share = (settings.connection_timeout / targets.len().max(1) as u32).min(session_timeout / 3);
             let (mut refused, mut was_dropped) = (Vec::new(), false);
             for &target in &targets {
-                let limit = match session.and_then(Vitals::lease) {
+                let limit = match session.and_then(SessionHealth::lease) {
                     Some(_) => hurry.min(share),
                     // A handshake may simply take longer than its share.
                     None => share * round.clamp(1, 3),
@@ -83,7 +83,7 @@ impl<'a> Dialer<'a> {
     }
 
     /// Ends `session` on the server, through `wire` if that works and through new connections if not.
-    pub(super) async fn hang_up(&mut self, session: &Vitals, mut wire: Option<Wire>) {
+    pub(super) async fn hang_up(&mut self, session: &SessionHealth, mut wire: Option<Wire>) {
         loop {
             if let Some(wire) = wire
                 && timeout(session.grace() / 2, wire.hang_up()).await == Some(true)

@@ -6,9 +6,10 @@ use std::sync::{Arc, RwLock};
 use super::batch::Batcher;
 use super::fault::{Effect, classify, is_answer};
 use super::flow::{Flow, Lane, Load, Route};
+use super::ledger::Creates;
 use super::unwatch::Unwatcher;
 use super::wire::Wakes;
-use super::{Connection, Vitals};
+use super::{Connection, SessionHealth};
 use crate::path::NodePath;
 use crate::platform::{clock, zk};
 use crate::settings::Settings;
@@ -23,7 +24,7 @@ pub(crate) struct Link {
 
 /// What all lanes of a link have in common.
 pub(crate) struct Shared {
-    pub(crate) session: Arc<Vitals>,
+    pub(crate) session: Arc<SessionHealth>,
     pub(crate) settings: Arc<Settings>,
     pub(crate) unwatcher: Unwatcher,
     pub(super) batcher: Batcher,
@@ -43,7 +44,7 @@ impl Deref for Link {
 impl Link {
     pub(super) fn new(
         connection: &Connection,
-        session: Arc<Vitals>,
+        session: Arc<SessionHealth>,
         client: zk::Client,
         wakes: Arc<Wakes>,
     ) -> Self {
@@ -89,7 +90,7 @@ impl Link {
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
-        self.send(path, Load::plain(path), Effect::Read, |_| 0, request)
+        self.send(path, Load::plain(path), Effect::Read, None, |_| 0, request)
     }
 
     /// Sends a request for data or children. `size` gives the bytes of those in its reply.
@@ -103,7 +104,7 @@ impl Link {
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
-        self.send(path, load, Effect::Read, size, request)
+        self.send(path, load, Effect::Read, None, size, request)
     }
 
     /// Sends a write that carries nothing but `path`. One that commits renews the lease.
@@ -128,7 +129,22 @@ impl Link {
     where
         F: Future<Output = Result<T, zk::Error>>,
     {
-        self.send(path, load, Effect::Write, |_| 0, request)
+        self.send(path, load, Effect::Write, None, |_| 0, request)
+    }
+
+    /// As [`write_load`](Self::write_load), for one that may create ephemeral nodes. `creates` is told of the
+    /// sending, so that the ledger knows what is in doubt if no answer comes.
+    pub(super) fn write_creating<T, F>(
+        &self,
+        path: &NodePath,
+        load: Load,
+        creates: &Creates<'_>,
+        request: impl FnOnce(Arc<zk::Client>) -> F,
+    ) -> impl Future<Output = Result<T>>
+    where
+        F: Future<Output = Result<T, zk::Error>>,
+    {
+        self.send(path, load, Effect::Write, Some(creates), |_| 0, request)
     }
 
     async fn send<T, F>(
@@ -136,6 +152,7 @@ impl Link {
         path: &NodePath,
         load: Load,
         effect: Effect,
+        creates: Option<&Creates<'_>>,
         size: fn(&T) -> usize,
         request: impl FnOnce(Arc<zk::Client>) -> F,
     ) -> Result<T>
@@ -144,6 +161,9 @@ impl Link {
     {
         let call = self.flow.admit(self.route, load, path).await?;
         let client = self.client.read().unwrap().clone().ok_or_else(|| unsent(path))?;
+        if let Some(creates) = creates {
+            creates.sent_on(|| (Arc::downgrade(&client) as _, call.request));
+        }
         let sent = (effect == Effect::Write).then(clock::now);
         match request(client).await {
             Ok(reply) => {

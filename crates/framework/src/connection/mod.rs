@@ -12,10 +12,10 @@ mod heartbeat;
 mod lease;
 pub(crate) mod ledger;
 mod link;
+mod session_health;
 mod supervisor;
 mod survey;
 mod unwatch;
-mod vitals;
 mod wire;
 mod writes;
 
@@ -29,8 +29,8 @@ use self::flow::Suspects;
 pub(crate) use self::flow::{Lane, Load, Route, first_blind_reads};
 pub use self::lease::Lease;
 pub(crate) use self::link::Link;
-pub use self::vitals::LeaseKeeper;
-pub(crate) use self::vitals::Vitals;
+pub use self::session_health::LeaseKeeper;
+pub(crate) use self::session_health::SessionHealth;
 use crate::background::{self, Cleanup, EXITING, Signal};
 use crate::settings::Settings;
 use crate::{ConnectionState, Error, Result, StateChanges};
@@ -113,7 +113,7 @@ impl Connection {
     }
 
     /// Waits for a link: of `session` if one is given, or else of any.
-    pub(crate) async fn next_link(&self, session: Option<&Vitals>, path: &str) -> Result<Arc<Link>> {
+    pub(crate) async fn next_link(&self, session: Option<&SessionHealth>, path: &str) -> Result<Arc<Link>> {
         let mut status = self.status.subscribe();
         loop {
             {

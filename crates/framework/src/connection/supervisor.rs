@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::dial::Dialer;
 use super::wire::{Break, Wire};
-use super::{Connection, ConnectionState, Link, Vitals};
+use super::{Connection, ConnectionState, Link, SessionHealth};
 use crate::background::{Cleanup, catch_panic, sleep, timeout};
 use crate::platform::zk;
 use crate::{Error, LossCause};
@@ -37,7 +37,7 @@ pub(super) async fn run(connection: Arc<Connection>) {
 }
 
 /// Ends a session when the supervisor leaves it, even by a panic.
-struct Supervised(Arc<Vitals>);
+struct Supervised(Arc<SessionHealth>);
 
 impl Drop for Supervised {
     fn drop(&mut self) {
@@ -50,7 +50,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
     let Connection { settings, closing, .. } = connection;
     let mut dialer = Dialer::new(connection);
     let mut state = ConnectionState::Connected;
-    let mut abandoned: Option<Arc<Vitals>> = None;
+    let mut abandoned: Option<Arc<SessionHealth>> = None;
     loop {
         let (wire, client) = match closing.or(dialer.dial(None, Duration::MAX)).await {
             Some(Ok(dialed)) => dialed,
@@ -63,7 +63,8 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
         if let Some(old) = abandoned.take() {
             timeout(old.grace(), dialer.hang_up(&old, None)).await;
         }
-        let session = Arc::new(Vitals::new(client.session().clone(), client.session_timeout(), wire.dialed));
+        let session =
+            Arc::new(SessionHealth::new(client.session().clone(), client.session_timeout(), wire.dialed));
         let supervised = Supervised(session.clone());
         let mut line = Some(Line::new(connection, &session, wire, client));
         let ending = tokio::select! {
@@ -102,7 +103,7 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
 }
 
 /// Once the client is closing, gives holders time to finish, and then time to stop.
-async fn let_holders_go(connection: &Connection, session: &Vitals) {
+async fn let_holders_go(connection: &Connection, session: &SessionHealth) {
     connection.closing.raised().await;
     connection.disruption.notify_waiters();
     let wind_down = async {
@@ -120,7 +121,7 @@ struct Line {
 }
 
 impl Line {
-    fn new(connection: &Connection, session: &Arc<Vitals>, wire: Wire, client: zk::Client) -> Self {
+    fn new(connection: &Connection, session: &Arc<SessionHealth>, wire: Wire, client: zk::Client) -> Self {
         session.attach(wire.dialed);
         Self {
             link: Arc::new(Link::new(connection, session.clone(), client, wire.wakes.clone())),
@@ -138,7 +139,7 @@ impl Drop for Line {
 async fn stay_connected(
     connection: &Connection,
     dialer: &mut Dialer<'_>,
-    session: &Arc<Vitals>,
+    session: &Arc<SessionHealth>,
     line: &mut Option<Line>,
     state: ConnectionState,
 ) -> Ending {

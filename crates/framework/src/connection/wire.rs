@@ -17,7 +17,7 @@ use futures_util::task::AtomicWaker;
 use tracing::instrument::WithSubscriber;
 use tracing::{Dispatch, Level, enabled};
 
-use super::Vitals;
+use super::SessionHealth;
 use super::addresses::Target;
 use crate::hosts::Host;
 use crate::platform::clock::{self, Moment};
@@ -50,7 +50,7 @@ impl Wire {
     pub(super) async fn dial(
         settings: &Settings,
         target: Target<'_>,
-        session: Option<&Vitals>,
+        session: Option<&SessionHealth>,
         timeout: Duration,
     ) -> Result<(Self, zk::Client), Break> {
         let host = target.host;
@@ -151,7 +151,7 @@ async fn quietly<T>(future: impl Future<Output = T>) -> T {
 fn prepare(
     settings: &Settings,
     target: Target<'_>,
-    session: Option<&Vitals>,
+    session: Option<&SessionHealth>,
     timeout: Duration,
 ) -> (zk::Connector, String) {
     let mut connector = zk::Client::connector().with_fail_eagerly().with_session_timeout(timeout);

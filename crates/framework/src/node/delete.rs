@@ -68,7 +68,7 @@ impl Client {
         tokio::select! {
             biased;
             Ok(result) = answer => result,
-            error = self.gives_up(path.local()) => {
+            error = self.outage_or(&self.connection().closing, path.local()) => {
                 Err(Error::OutcomeUnknown { path: path.local().into(), cause: error.to_string() })
             }
         }

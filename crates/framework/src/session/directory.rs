@@ -85,7 +85,7 @@ impl Directory {
         data: &[u8],
         mut in_batch: bool,
     ) -> Result<Ephemeral> {
-        let guess = self.client.extension::<DirectoriesExist>();
+        let guess = self.client.extensions().get::<DirectoriesExist>();
         let is_first_use = !self.used.swap(true, Relaxed);
         let protected = Protected::new(session, self.path.child(name), CreateMode::EphemeralSequential);
         let mut missing = self.levels().take(usize::from(is_first_use && !guess.0.load(Relaxed))).count();

@@ -8,7 +8,7 @@ use crate::connection::Link;
 use crate::node::{DeleteOnDrop, Leftover, Protected};
 use crate::op::{Action, Op};
 use crate::path::NodePath;
-use crate::{Client, CreateMode, Error, Outcome, Result, Transaction};
+use crate::{CreateMode, Error, Result};
 
 /// An ephemeral node with a unique name. Dropping it deletes the node in the background.
 #[derive(Debug)]
@@ -109,18 +109,5 @@ impl Leftover for Node {
     fn deletion(&mut self) -> Option<impl Future + Send + 'static> {
         let node = (!self.session.has_ended()).then(|| self.clone())?;
         Some(async move { node.delete().await })
-    }
-}
-
-impl Client {
-    /// As [`commit`](Self::commit), but only while all of `guards` exist. `None` if one is gone.
-    #[doc(hidden)]
-    pub async fn commit_while(
-        &self,
-        guards: &[&Ephemeral],
-        transaction: Transaction,
-    ) -> Result<Option<Vec<Outcome>>> {
-        let guards: Vec<_> = guards.iter().map(|guard| guard.node()).collect();
-        self.commit_guarded(&guards, transaction).await
     }
 }

@@ -102,6 +102,6 @@ async fn under_policy<T>(client: &Client, path: &str, work: impl Future<Output =
     tokio::select! {
         biased;
         result = work => result,
-        error = client.gives_up_for_good(path) => Err(error),
+        error = client.outage_or(&client.connection().closed, path) => Err(error),
     }
 }

@@ -14,7 +14,7 @@ const FUTILE_RENEWALS: u32 = 3;
 impl Session {
     /// Has the lease renewed for as long as the keeper lives.
     pub fn keep_lease(&self) -> LeaseKeeper {
-        LeaseKeeper::new(self.vitals.clone())
+        LeaseKeeper::new(self.health.clone())
     }
 
     /// A lease with most of its time left. It costs a request only if nothing was written lately.
@@ -23,8 +23,8 @@ impl Session {
     /// The session is over, or the client is closing. [`Error::ConnectionLoss`] if writes are answered, but
     /// so slowly that a lease would end before it could be renewed.
     pub async fn lease(&self) -> Result<Lease> {
-        self.vitals.lease_wanted.raise();
-        if let Some(lease) = self.vitals.fresh_lease() {
+        self.health.lease_wanted.raise();
+        if let Some(lease) = self.health.fresh_lease() {
             return Ok(lease);
         }
         let (mut futile, mut futile_since) = (0, None);
@@ -34,15 +34,15 @@ impl Session {
                 link.prove().await.map(|()| sent.elapsed())
             };
             let took = Box::pin(self.retry("/", Unanswered::Resolve, renew)).await?;
-            if let Some(lease) = self.vitals.usable_lease() {
+            if let Some(lease) = self.health.usable_lease() {
                 return Ok(lease);
             }
             // After one long pause, writes earn little for a while. If that lasts longer, they are all slow,
             // and waiting on at the head of a queue would block everyone behind.
             futile += 1;
             let lasted = futile_since.get_or_insert_with(Instant::now).elapsed();
-            if futile >= FUTILE_RENEWALS && lasted > self.vitals.recovery_time() {
-                let timeout = self.vitals.timeout;
+            if futile >= FUTILE_RENEWALS && lasted > self.health.recovery_time() {
+                let timeout = self.health.timeout;
                 let cause = format!(
                     "a write takes {took:.1?}, which is too slow to hold a lock with a session timeout of \
                      {timeout:?}; set one of at least 20 round trips"
@@ -50,7 +50,7 @@ impl Session {
                 tracing::warn!(cause, "cannot get a lease");
                 return Err(Error::ConnectionLoss { path: "/".into(), cause });
             }
-            sleep(self.vitals.tick()).await;
+            sleep(self.health.tick()).await;
         }
         Err(self.connection().refusal("/"))
     }

@@ -14,7 +14,7 @@ pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
 pub use self::fence::Fence;
 use crate::client::Patience;
-use crate::connection::Vitals;
+use crate::connection::SessionHealth;
 use crate::connection::ledger::Stray;
 pub use crate::connection::{BatchHold, Lease, LeaseKeeper};
 pub use crate::extension::Extension;
@@ -25,42 +25,36 @@ use crate::{Client, Result};
 ///
 /// Its operations ignore the retry policy. They sit out any outage that the session survives, and
 /// then fail with [`SessionExpired`](crate::Error::SessionExpired), or with `OutcomeUnknown` if a write
-/// was in doubt. [`Client::gives_up`] tells when the user's patience has run out.
+/// was in doubt. [`gives_up`](crate::unstable::RecipeSupport::gives_up) tells when the user's patience has run out.
 #[derive(Clone)]
 pub struct Session {
     client: Client,
-    vitals: Arc<Vitals>,
+    health: Arc<SessionHealth>,
 }
 
-impl Client {
-    /// Waits for a connection, for as long as that takes, and returns its session.
-    ///
-    /// # Errors
-    /// The client is closing.
-    #[doc(hidden)]
-    pub async fn session(&self) -> Result<Session> {
-        let connection = self.connection();
+impl Session {
+    /// Waits for a connection of `client`, and returns its session.
+    pub(crate) async fn of(client: &Client) -> Result<Self> {
+        let connection = client.connection();
         let link = connection.next_link(None, "/").await?;
         if connection.closing.is_raised() {
             return Err(connection.refusal("/"));
         }
-        Ok(Session::new(self, link.session.clone()))
+        Ok(Self::new(client, link.session.clone()))
     }
-}
 
-impl Session {
-    fn new(client: &Client, vitals: Arc<Vitals>) -> Self {
-        Self { client: client.with_patience(Patience::Session(vitals.clone())), vitals }
+    fn new(client: &Client, health: Arc<SessionHealth>) -> Self {
+        Self { client: client.with_patience(Patience::Session(health.clone())), health }
     }
 
     /// The server's id for the session, as in [`Stat::ephemeral_owner`](crate::Stat).
     pub fn session_id(&self) -> i64 {
-        self.vitals.info.id().0
+        self.health.info.id().0
     }
 
     /// How long a holder has to stop once its lease has ended: a fifth of the session timeout.
     pub fn grace(&self) -> Duration {
-        self.vitals.grace()
+        self.health.grace()
     }
 
     /// Gives up the ephemeral node at `path`, until this session creates it again. If a create of it that went
@@ -69,18 +63,18 @@ impl Session {
     /// # Errors
     /// [`Error::InvalidPath`](crate::Error::InvalidPath).
     pub fn abandon(&self, path: &str) -> Result<()> {
-        self.vitals.ledger.abandon(self.resolve(path)?.full(), Stray::Reusable);
+        self.health.ledger.abandon(self.resolve(path)?.full(), Stray::Reusable);
         Ok(())
     }
 
     /// Whether the session is over.
     pub fn has_ended(&self) -> bool {
-        self.vitals.ended.is_raised()
+        self.health.ended.is_raised()
     }
 
     /// Resolves once the session is over.
     pub async fn ended(&self) {
-        self.vitals.ended.raised().await;
+        self.health.ended.raised().await;
     }
 }
 
@@ -94,6 +88,6 @@ impl Deref for Session {
 
 impl std::fmt::Debug for Session {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("Session").field(&self.vitals.info.id()).finish()
+        f.debug_tuple("Session").field(&self.health.info.id()).finish()
     }
 }

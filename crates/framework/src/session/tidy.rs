@@ -32,7 +32,7 @@ impl Extension for Untidy {}
 pub(super) fn later(client: &Client, made: Made) {
     let tidier = client.clone();
     // Whatever is left, for want of a connection or because it is in use, is the server's to reap.
-    client.extension::<Untidy>().0.add(made, GATHER, async move |untidy| tidy(&tidier, untidy).await);
+    client.extensions().get::<Untidy>().0.add(made, GATHER, async move |untidy| tidy(&tidier, untidy).await);
 }
 
 async fn tidy(client: &Client, mut untidy: Vec<Made>) -> Result<()> {

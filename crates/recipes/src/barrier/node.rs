@@ -3,6 +3,7 @@
 use std::ops::Deref;
 use std::sync::{Arc, Mutex};
 
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{Signal, catch_panic};
 use zookeeper_framework::unstable::session::{DeleteOnDrop, Extension, Leftover};
 

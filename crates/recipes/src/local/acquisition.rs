@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::task::Waker;
 
+use zookeeper_framework::unstable::RecipeSupport;
+
 use super::caller::next_stamp;
 use super::grant::Grant;
 use super::lock::{Inner, LocalLock, Spec};

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use zookeeper_framework::unstable::RecipeSupport;
+
 use super::acquisition::{Acquisition, Held};
 use super::caller;
 use super::grant::Grant;

@@ -6,6 +6,7 @@ use std::convert::{Infallible, identity};
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::Notify;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{EXITING, Instant, Signal, catch_panic, timeout};
 
 use super::keep;

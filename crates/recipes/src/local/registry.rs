@@ -8,6 +8,7 @@ use std::time::Duration;
 use dashmap::DashMap;
 use futures_util::future::BoxFuture;
 use rustc_hash::FxHashSet;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{Gathering, Instant, sleep};
 use zookeeper_framework::unstable::session::Extension;
 

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use tracing::Instrument;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::Instant;
 
 use super::acquisition::Held;

@@ -11,6 +11,7 @@ use std::time::Duration;
 use futures_util::future::maybe_done;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::Notify;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{self, Instant, timeout};
 
 use super::guard::Guard;

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 use smallvec::SmallVec;
+use zookeeper_framework::unstable::RecipeSupport;
 
 use crate::local::{Acquisition, Owner};
 use crate::queue::Mode;

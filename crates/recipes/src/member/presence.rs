@@ -1,5 +1,6 @@
 //! An ephemeral node with a fixed name, which is ours only while our session owns it.
 
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::session::Session;
 
 use crate::nodes::{about, existing, while_connected};

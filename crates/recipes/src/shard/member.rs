@@ -8,6 +8,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use tokio::sync::watch;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{sleep, timeout};
 use zookeeper_framework::unstable::session::{Directory, Ephemeral, Session};
 

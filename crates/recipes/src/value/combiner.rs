@@ -6,6 +6,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::sync::oneshot;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{self, catch_panic, sleep};
 use zookeeper_framework::unstable::session::Extension;
 

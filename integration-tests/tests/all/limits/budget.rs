@@ -1,6 +1,7 @@
 //! What counts against a session's budget for ephemeral nodes, and what gives it back.
 
 use futures::future::join_all;
+use zookeeper_recipes::unstable::RecipeSupport;
 use zookeeper_recipes::{
     Client, CreateMode, DistributedDoubleBarrier, Error, InterProcessLock, InterProcessSemaphore,
     PersistentNode, Result, Transaction,

@@ -4,6 +4,7 @@ use std::sync::mpsc;
 
 use tokio::io::AsyncWriteExt;
 use tokio::runtime::Runtime;
+use zookeeper_recipes::unstable::RecipeSupport;
 use zookeeper_recipes::unstable::background;
 use zookeeper_recipes::{Client, Error};
 use zookeeper_testkit::eventually;

@@ -45,7 +45,7 @@ struct State {
 /// One call, from its arrival in a lane until it returns or is dropped.
 pub(super) struct Call<'a> {
     flow: &'a Flow,
-    request: Suspect,
+    pub(super) request: Suspect,
     stage: Stage,
 }
 

@@ -87,7 +87,7 @@ impl Suspects {
 }
 
 impl Suspect {
-    pub(crate) fn new(route: Route, load: Load, path: &NodePath) -> Self {
+    pub(super) fn new(route: Route, load: Load, path: &NodePath) -> Self {
         Self { route, load, fingerprint: load.fingerprint(path) }
     }
 

@@ -5,9 +5,8 @@ mod audit;
 
 use std::sync::Arc;
 
-use super::flow::Suspect;
 use super::ledger::Creates;
-use super::{Lane, Link, Load};
+use super::{Link, Load};
 use crate::op::{Action, Op, Outcome};
 use crate::path::NodePath;
 use crate::platform::zk::{self, MultiWriteResult};
@@ -30,11 +29,8 @@ impl Link {
         self.settings.check_size(path, size)?;
         let options = &mode.options(zk::Acls::new(&acl));
         let creates = self.charge([(path, mode)].into_iter()).await?;
-        let request = |zk: Arc<zk::Client>| {
-            note_sent(&creates, &zk, Load::Store(size), path);
-            async move { zk.create(path.full(), data, options).await }
-        };
-        let (stat, number) = match self.write_load(path, Load::Store(size), request).await {
+        let request = |zk: Arc<zk::Client>| async move { zk.create(path.full(), data, options).await };
+        let (stat, number) = match self.write_creating(path, Load::Store(size), &creates, request).await {
             Ok(created) => created,
             Err(error) => return Err(refused(creates, error)),
         };
@@ -61,17 +57,13 @@ impl Link {
         let (ledger, sent) = (&self.session.ledger, self.session.ledger.mark());
         let mut failed = None;
         let failure = &mut failed;
-        let load = load(ops);
-        let commit = self.write_load(&first.path, load, |zk| {
-            note_sent(&creates, &zk, load, &first.path);
-            async move {
-                assemble(&zk, ops, acls)?.commit().await.map_err(|error| {
-                    if let zk::MultiWriteError::OperationFailed { index, source } = &error {
-                        *failure = Some((ops[*index], Self::verdict(source.clone(), &ops[*index].path)));
-                    }
-                    error.into()
-                })
-            }
+        let commit = self.write_creating(&first.path, load(ops), &creates, |zk| async move {
+            assemble(&zk, ops, acls)?.commit().await.map_err(|error| {
+                if let zk::MultiWriteError::OperationFailed { index, source } = &error {
+                    *failure = Some((ops[*index], Self::verdict(source.clone(), &ops[*index].path)));
+                }
+                error.into()
+            })
         });
         let results = match (commit.await, failed) {
             (Ok(results), _) => results,
@@ -157,10 +149,6 @@ fn assemble<'a>(
         }?;
     }
     Ok(multi)
-}
-
-fn note_sent(creates: &Creates<'_>, zk: &Arc<zk::Client>, load: Load, path: &NodePath) {
-    creates.sent_on(|| (Arc::downgrade(zk) as _, Suspect::new(Lane::Direct.into(), load, path)));
 }
 
 /// Gives back what a failed request was charged, unless it may have been applied.

@@ -3,6 +3,7 @@
 mod permits;
 
 use futures_util::future::join_all;
+use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::Signal;
 use zookeeper_framework::unstable::session::Session;
 

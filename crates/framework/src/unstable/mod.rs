@@ -1,7 +1,10 @@
 //! What exists only for writing recipes. **Any release may change it.**
 //!
-//! Applications need none of this. The methods of [`Client`](crate::Client) that are hidden from its
-//! documentation belong here too.
+//! Applications need none of this.
+
+mod recipe_support;
+
+pub use self::recipe_support::RecipeSupport;
 
 /// The library's own thread, and timers that work on any runtime.
 pub mod background {

@@ -22,7 +22,7 @@ use crate::background::{Signal, sleep};
 use crate::platform::clock::{self, Moment};
 use crate::platform::zk::SessionInfo;
 
-pub(crate) struct Vitals {
+pub(crate) struct SessionHealth {
     pub(crate) info: SessionInfo,
     /// As the server granted it.
     pub(crate) timeout: Duration,
@@ -46,7 +46,7 @@ pub(super) enum Heartbeat {
     Touch,
 }
 
-impl Vitals {
+impl SessionHealth {
     /// Opening a session is itself a write, which was sent at `sent`.
     pub(super) fn new(info: SessionInfo, timeout: Duration, sent: Moment) -> Self {
         let mut contact = Contact::new(timeout, sent);
@@ -181,10 +181,10 @@ fn lease_length(timeout: Duration) -> Duration {
 
 /// While one of these lives, its session's [`Lease`] is renewed, and a closing client waits for it.
 #[must_use]
-pub struct LeaseKeeper(Arc<Vitals>);
+pub struct LeaseKeeper(Arc<SessionHealth>);
 
 impl LeaseKeeper {
-    pub(crate) fn new(session: Arc<Vitals>) -> Self {
+    pub(crate) fn new(session: Arc<SessionHealth>) -> Self {
         session.lease_wanted.raise();
         session.keepers.fetch_add(1, SeqCst);
         Self(session)
