@@ -14,7 +14,7 @@ mod status;
 mod survey;
 
 use std::process::ExitCode;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use clap::{CommandFactory, Parser};
 use nix::sys::signal::Signal;
@@ -27,6 +27,9 @@ use crate::run::run;
 use crate::settings::Settings;
 use crate::signals::Signals;
 use crate::status::status;
+
+/// How long the session still gets to close once the user has run out of patience.
+const HASTY_CLOSE: Duration = Duration::from_millis(300);
 
 fn main() -> ExitCode {
     let result = job::run_if_helper().unwrap_or_else(act);
@@ -92,7 +95,14 @@ fn connected(
             Err(exit) => return Ok(exit),
         };
         let result = work(&client, &mut signals).await;
-        client.close().await;
+        let give_up = async {
+            signals.impatience().await;
+            tokio::time::sleep(HASTY_CLOSE).await;
+        };
+        tokio::select! {
+            () = client.close() => {}
+            () = give_up => output::remark(format_args!("ZooKeeper does not answer; the session is left to expire")),
+        }
         result
     });
     // A write that a signal has cancelled may still be waiting for its reader.

@@ -15,7 +15,11 @@ pub(crate) const ENDING: [Signal; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 pub(crate) const PRIVATE: [Signal; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
 const TERMINAL: [Signal; 5] = [SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH];
 
-pub(crate) struct Signals(mpsc::UnboundedReceiver<Signal>);
+pub(crate) struct Signals {
+    receiver: mpsc::UnboundedReceiver<Signal>,
+    /// How many requests to end have been received.
+    endings: usize,
+}
 
 impl Signals {
     /// Must come before any other thread starts, since each inherits the mask of the one that starts it.
@@ -31,13 +35,19 @@ impl Signals {
             }
         };
         std::thread::Builder::new().spawn(listen).map_err(Failure::cannot("start a thread"))?;
-        Ok(Self(receiver))
+        Ok(Self { receiver, endings: 0 })
     }
 
     pub(crate) async fn next(&mut self) -> Signal {
-        match self.0.recv().await {
-            Some(signal) => signal,
-            None => std::future::pending().await,
+        let Some(signal) = self.receiver.recv().await else { return std::future::pending().await };
+        self.endings += usize::from(ENDING.contains(&signal));
+        signal
+    }
+
+    /// Resolves at the next signal that would have killed us, or at once if we were told twice to end.
+    pub(crate) async fn impatience(&mut self) {
+        if self.endings < 2 {
+            let _ = self.or(std::future::pending::<()>()).await;
         }
     }
 

@@ -3,7 +3,7 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{SigHandler, Signal, kill, signal};
 use nix::unistd::Pid;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::process::{Child, ChildStdout, Command};
@@ -105,12 +105,26 @@ impl World {
     }
 }
 
-/// A program that has neither the settings nor the terminal of whoever runs the tests.
+/// A program that has neither the settings nor the terminal of whoever runs the tests, and ignores no signal.
+#[expect(unsafe_code)]
 pub(crate) fn bare(program: &str) -> Command {
     let mut command = Command::new(program);
     command.env_clear().env("PATH", "/usr/bin:/bin").process_group(0).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    // SAFETY: `heed_signals` calls only `signal`, which is async-signal-safe.
+    unsafe { command.pre_exec(heed_signals) };
     command
+}
+
+/// For a child before its `exec`. It would inherit what the tests' caller ignores, as `nohup` and a script's `&`
+/// do, and a shell cannot trap a signal that was ignored when it started.
+#[expect(unsafe_code)]
+pub(crate) fn heed_signals() -> std::io::Result<()> {
+    for each in Signal::iterator().filter(|each| !matches!(each, Signal::SIGKILL | Signal::SIGSTOP)) {
+        // SAFETY: The default action runs no code of ours.
+        unsafe { signal(each, SigHandler::SigDfl) }?;
+    }
+    Ok(())
 }
 
 impl Running {

@@ -6,7 +6,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
 use zookeeper_testkit::eventually;
 
-use crate::support::{World, are_stopped, have_ended};
+use crate::support::{World, are_stopped, have_ended, heed_signals};
 
 const PROMPT: &str = "ready> ";
 const CTRL_C: &str = "\x03";
@@ -22,16 +22,17 @@ struct Shell {
 }
 
 impl Shell {
+    #[expect(unsafe_code)]
     async fn start(world: &World) -> Self {
         let (pty, pts) = pty_process::open().unwrap();
-        let process = Command::new("bash")
+        let bash = Command::new("bash")
             .args(["--norc", "--noediting", "+o", "history", "-i"])
             .env_clear()
             .envs(world.environment())
             .envs([("PATH", "/usr/bin:/bin"), ("PS1", PROMPT)])
-            .kill_on_drop(true)
-            .spawn(pts)
-            .unwrap();
+            .kill_on_drop(true);
+        // SAFETY: `heed_signals` calls only `signal`, which is async-signal-safe.
+        let process = unsafe { bash.pre_exec(heed_signals) }.spawn(pts).unwrap();
         let mut shell = Self { pty, unread: String::new(), _process: process };
         shell.expect(PROMPT).await;
         shell.enter("stty -echo", PROMPT).await;
