@@ -1,6 +1,6 @@
 //! `zklock revoke`: ask the holders of a lock to let go.
 
-use zookeeper_recipes::{Client, InterProcessSemaphore, NodeKind};
+use zookeeper_recipes::{Client, NodeKind, revoke_holders};
 
 use crate::exit::{Exit, Failure, Result};
 use crate::output::{escape, print};
@@ -12,17 +12,11 @@ pub(crate) async fn revoke(path: &str, client: &Client) -> Result<Exit> {
     let mut result = Err(Failure::new(NOBODY_ASKED, format_args!("nobody holds {path}")));
     for lock in survey::at(client, path).await? {
         let Some(holders) = lock.name_holders() else { continue };
-        let asked = match lock.kind() {
-            NodeKind::Latch => {
-                let reason = format!("{path} is a leader latch, whose leader cannot be asked");
-                return Err(Failure::new(NOBODY_ASKED, reason));
-            }
-            NodeKind::Lease => {
-                InterProcessSemaphore::new(client, path, lock.holders().count())?.revoke().await?
-            }
-            _ => zookeeper_recipes::revoke(client, path).await?,
-        };
-        if asked > 0 {
+        if lock.kind() == NodeKind::Latch {
+            let reason = format!("{path} is a leader latch, whose leader cannot be asked");
+            return Err(Failure::new(NOBODY_ASKED, reason));
+        }
+        if revoke_holders(client, &lock.queue).await? > 0 {
             print(escape(&format!("asked {holders} to let go of {path}")) + "\n")?;
             result = Ok(Exit::SUCCESS);
         }

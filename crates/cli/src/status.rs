@@ -61,7 +61,7 @@ fn json(locks: &[Lock], now: SystemTime) -> String {
         let since = entry.since.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         json!({
             "kind": kind(entry.kind),
-            "id": (!entry.is_revoked()).then_some(&entry.id),
+            "id": (!entry.is_revoked() || !entry.id.is_empty()).then_some(&entry.id),
             "host": entry.host(),
             "pid": entry.pid(),
             "session": format!("{:#x}", entry.session_id),
@@ -70,6 +70,7 @@ fn json(locks: &[Lock], now: SystemTime) -> String {
             "age_ms": age(entry, now).as_millis(),
             "revoked": entry.is_revoked(),
             "may_be_idle": entry.may_be_idle(),
+            "limit": entry.limit(),
         })
     };
     let locks = locks.iter().map(|lock| {

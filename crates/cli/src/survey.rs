@@ -95,7 +95,7 @@ fn assemble(mut queues: Queues) -> Vec<Lock> {
     locks
 }
 
-/// The server does not know a semaphore's limit. But the first in `line` makes its leases before it has
+/// Not every lease states the semaphore's limit. But the first in `line` makes its leases before it has
 /// been granted them, and leaves the line once it has. So while it is there, the newest leases only wait.
 fn semaphore_queue(mut leases: Vec<Participant>, mut line: Vec<Participant>) -> Vec<Participant> {
     if let (Some(first), Some(newest)) = (line.first(), leases.last())

@@ -42,7 +42,7 @@ pub use lock::{
     InterProcessSemaphore, Keyed, KeyedMutex, KeyedReadWriteLock, KeyedSemaphore, LockGuard, OwnedLockGuard,
 };
 pub use member::{GroupMember, PersistentNode};
-pub use participant::{Participant, participants, revoke};
+pub use participant::{Participant, participants, revoke, revoke_holders};
 pub use queue::NodeKind;
 pub use schedule::{AtMostEvery, JobOutcome};
 pub use shard::ShardGroup;

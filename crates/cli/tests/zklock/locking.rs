@@ -1,9 +1,12 @@
 //! Who gets the lock, and what the others are told.
 
+use std::time::{Duration, Instant};
+
 use nix::sys::signal::Signal::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use zookeeper_recipes::FencingToken;
 use zookeeper_testkit::{Op, Port};
 
+use crate::status::json;
 use crate::support::{Running, World};
 
 #[tokio::test]
@@ -73,6 +76,14 @@ async fn permits_admit_so_many() {
 }
 
 #[tokio::test]
+async fn the_least_number_of_permits_counts_and_status_shows_who_gave_it() {
+    let world = World::new().await;
+    let _holder = world.holder("--permits 1").await;
+    assert!(!world.is_free("--permits 3").await);
+    assert_eq!(json(&world).await[0]["holders"][0]["limit"], 1);
+}
+
+#[tokio::test]
 async fn a_signal_while_waiting_leaves_no_node() {
     let world = World::new().await;
     let _held = world.lock().await;
@@ -84,6 +95,23 @@ async fn a_signal_while_waiting_leaves_no_node() {
         assert_eq!((ended.code, &*ended.stdout), (Some(128 + signal as i32), ""));
         assert_eq!(world.nodes("/lock").await.len(), 1);
     }
+}
+
+#[tokio::test]
+async fn a_second_ctrl_c_does_not_wait_for_a_stalled_network() {
+    let mut world = World::new().await;
+    let (_held, proxy) = (world.lock().await, world.proxy().await);
+    let waiter = world.run("", "echo ran");
+    world.await_nodes("/lock", 2).await;
+    proxy.stall();
+    waiter.signal(SIGINT);
+    // Two signals that are pending together count as one.
+    tokio::time::sleep(Duration::from_millis(300)).await;
+    waiter.signal(SIGINT);
+    let pressed = Instant::now();
+    waiter.end().await.assert(130, "left to expire");
+    // Closing in good order would take a fifth of the session timeout, which is 12 s.
+    assert!(pressed.elapsed() < Duration::from_secs(8), "{:?}", pressed.elapsed());
 }
 
 #[tokio::test]

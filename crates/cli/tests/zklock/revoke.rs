@@ -2,6 +2,7 @@
 
 use zookeeper_recipes::revoke;
 
+use crate::status::json;
 use crate::support::{World, soon};
 
 #[tokio::test]
@@ -14,7 +15,10 @@ async fn a_revoked_command_gets_sigterm_and_keeps_the_lock_until_it_exits() {
     assert!(said.starts_with(&format!("asked {}@", run.id())), "{said}");
     assert_eq!(run.line().await, "term");
     assert!(!world.is_free("").await);
-    assert!(world.output("status").await.success().contains("revoked"));
+    let status = world.output("status").await.success();
+    assert!(status.contains("revoked") && status.contains(&format!("{}@", run.id())), "{status}");
+    let holder = &json(&world).await[0]["holders"][0];
+    assert!(holder["revoked"] == true && holder["pid"] == run.id().as_raw(), "{holder}");
     run.end().await.assert(4, "asked to let go");
 }
 

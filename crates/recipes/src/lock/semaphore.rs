@@ -8,8 +8,10 @@ use crate::local::{Handle, Limit};
 use crate::queue::Mode;
 use crate::{Client, Error, Participant, Result, participant, path};
 
-/// At most `limit` permits across processes. It shares its path with Curator's `InterProcessSemaphoreV2`,
-/// and everyone on the path must give the same limit.
+/// At most `limit` permits across processes. It shares its path with Curator's `InterProcessSemaphoreV2`.
+///
+/// If holders give different limits, the least of them is obeyed, so a rolling deploy can change the limit.
+/// Curator and version 0.1 of this library neither state their limit nor read that of others.
 ///
 /// Permits are guards, and belong to no task. With a limit of one, this is a mutex that does not re-enter,
 /// as Curator's `InterProcessSemaphoreMutex`. [`InterProcessLock`] gives it `with_lock`, for one permit.
@@ -82,13 +84,18 @@ impl InterProcessSemaphore {
 
     /// One participant for each permit that is taken, and for each that the first waiter is asking for.
     pub async fn participants(&self) -> Result<Vec<Participant>> {
-        let leases = participant::queue_at(&self.one.spec.client, &path::join(self.path(), "leases")).await?;
-        Ok((0..).zip(leases).map(|(i, lease)| Participant { is_holder: i < self.limit, ..lease }).collect())
+        let mut leases =
+            participant::queue_at(&self.one.spec.client, &path::join(self.path(), "leases")).await?;
+        // A lease that states no limit is taken to have ours.
+        for (ahead, lease) in leases.iter_mut().enumerate() {
+            lease.is_holder &= ahead < lease.limit().unwrap_or(self.limit);
+        }
+        Ok(leases)
     }
 
     /// Asks all who have permits to let go, and returns how many permits that is.
     pub async fn revoke(&self) -> Result<usize> {
-        participant::ask_holders(&self.one.spec.client, &self.participants().await?).await
+        participant::revoke_holders(&self.one.spec.client, &self.participants().await?).await
     }
 
     fn permits(&self, count: usize) -> Result<Handle> {

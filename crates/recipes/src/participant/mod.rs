@@ -1,10 +1,14 @@
 //! Who holds a lock and who waits, as the server has it.
 
+mod note;
+mod revoke;
+
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, SystemTime};
 
+pub use self::revoke::{revoke, revoke_holders};
 use crate::nodes::existing;
-use crate::queue::{Contender, NodeKind, REVOKE, holders, is_kept};
+use crate::queue::{Contender, NodeKind, REVOKE, holders, is_kept, stated_limit};
 use crate::{Client, Result, Stat, path};
 
 /// One node in a lock's queue, whichever library made it.
@@ -21,18 +25,42 @@ pub struct Participant {
     /// Whether it holds, or leads, rather than waits.
     pub is_holder: bool,
     /// The node's data: an election id, `pid@host` from this library, or an address from Curator.
+    ///
+    /// It is never `__REVOKE__`. It is empty while a revocation has overwritten an id that cannot be recovered.
     pub id: String,
     /// When it joined the queue, by the server's clock.
     pub since: SystemTime,
     /// The session that owns the node.
     pub session_id: i64,
+    revocation: Revocation,
+}
+
+/// What a node shows of a request to let go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Revocation {
+    None,
+    /// The node's data is `__REVOKE__`, in place of its id.
+    InData,
+    /// The owner has read the request, and has written its id back.
+    Acknowledged,
+}
+
+impl Revocation {
+    fn of(data: &[u8], stat: &Stat) -> Self {
+        match stat.version {
+            _ if data == REVOKE => Self::InData,
+            // A node is written only to revoke it, and then to put its id back.
+            2.. => Self::Acknowledged,
+            _ => Self::None,
+        }
+    }
 }
 
 impl Participant {
-    /// The host's name or address. `None` if the node has no data, or a revocation has replaced it.
+    /// The host's name or address. `None` if the [`id`](Self::id) is empty.
     pub fn host(&self) -> Option<&str> {
         let host = self.process().map_or(self.id.as_str(), |(_, host)| host);
-        (!host.is_empty() && !self.is_revoked()).then_some(host)
+        (!host.is_empty()).then_some(host)
     }
 
     /// The process id, which only this library records.
@@ -42,7 +70,17 @@ impl Participant {
 
     /// Whether it has been asked to let go.
     pub fn is_revoked(&self) -> bool {
-        self.id.as_bytes() == REVOKE
+        self.revocation != Revocation::None
+    }
+
+    /// The limit that the owner of a semaphore's lease gave. Curator and version 0.1 do not record it.
+    pub fn limit(&self) -> Option<usize> {
+        stated_limit(path::split(&self.node).1)
+    }
+
+    /// Whether a revocation has overwritten its id, and no note tells what that was.
+    pub(crate) fn lacks_id(&self) -> bool {
+        self.revocation == Revocation::InData && self.id.is_empty()
     }
 
     /// Whether its owner uses `keep_for`. If so, it may hold the node with nobody inside, and gives it up
@@ -66,7 +104,7 @@ pub(crate) fn this_process() -> Arc<[u8]> {
 }
 
 /// The queues of the locks or elections at `paths`, each in order, read in few requests. A path that does
-/// not exist has an empty queue. Semaphore leases all read as held, since the server knows no limit.
+/// not exist has an empty queue. A semaphore's leases read as held up to the least limit that they state.
 pub async fn participants(client: &Client, paths: &[String]) -> Result<Vec<Vec<Participant>>> {
     client.sync().await?;
     let mut queues = Vec::new();
@@ -78,23 +116,17 @@ pub async fn participants(client: &Client, paths: &[String]) -> Result<Vec<Vec<P
         queues.push(queue);
     }
     let mut reads = client.get_many(&nodes).await?.into_iter().zip(nodes);
-    queues.into_iter().map(|queue| describe(queue.into_iter().zip(reads.by_ref()))).collect()
-}
-
-/// Asks the holders of the lock at `path` to let go, and returns how many were asked. Each decides for
-/// itself: see [`Hold::revoked`](crate::Hold::revoked), or `makeRevocable` in Curator.
-///
-/// A latch's leader is not asked, since a write to its node would stall a Java successor.
-pub async fn revoke(client: &Client, path: &str) -> Result<usize> {
-    ask_holders(client, &queue_at(client, path).await?).await
-}
-
-pub(crate) async fn ask_holders(client: &Client, queue: &[Participant]) -> Result<usize> {
-    let mut asked = 0;
-    for holder in queue.iter().filter(|node| node.is_holder && node.kind != NodeKind::Latch) {
-        asked += usize::from(existing(client.set(&holder.node, REVOKE).await)?.is_some());
+    let described = queues.into_iter().map(|queue| describe(queue.into_iter().zip(reads.by_ref())));
+    let mut queues = described.collect::<Result<Vec<_>>>()?;
+    for (directory, queue) in paths.iter().zip(&mut queues) {
+        if queue.iter().any(Participant::lacks_id) {
+            let mut ids = note::read(client, directory).await?;
+            for participant in queue.iter_mut().filter(|participant| participant.lacks_id()) {
+                participant.id = ids.remove(path::split(&participant.node).1).unwrap_or_default();
+            }
+        }
     }
-    Ok(asked)
+    Ok(queues)
 }
 
 pub(crate) async fn queue_at(client: &Client, path: &str) -> Result<Vec<Participant>> {
@@ -111,9 +143,10 @@ fn describe(nodes: impl Iterator<Item = (Contender, Read)>) -> Result<Vec<Partic
                 node,
                 kind: contender.kind,
                 is_holder: false,
-                id: String::from_utf8_lossy(&data).into(),
+                id: if data == REVOKE { String::new() } else { String::from_utf8_lossy(&data).into() },
                 since: SystemTime::UNIX_EPOCH + Duration::from_millis(stat.ctime.try_into().unwrap_or(0)),
                 session_id: stat.ephemeral_owner,
+                revocation: Revocation::of(&data, &stat),
             };
             queue.push((Contender { zxid: stat.czxid, ..contender }, participant));
         }

@@ -6,6 +6,7 @@ use futures_util::future::select_all;
 use zookeeper_framework::unstable::background::Signal;
 use zookeeper_framework::unstable::session::{Ephemeral, Lease};
 
+use super::identity;
 use super::name::{Contender, NodeKind};
 use super::rule::excludes;
 use super::ticket::Ticket;
@@ -82,10 +83,14 @@ impl Claim {
         }
     }
 
-    /// Passes on revocations, and resolves once the claim is lost.
-    pub(super) async fn watch(&self, tickets: &mut [Ticket]) {
-        let deleted =
-            select_all(tickets.iter_mut().map(|ticket| Box::pin(ticket.deleted(|| self.revoked.raise()))));
+    /// Passes on revocations and puts `id` back after them. Resolves once the claim is lost.
+    pub(super) async fn watch(&self, tickets: &mut [Ticket], id: &[u8]) {
+        let deleted = select_all(tickets.iter_mut().zip(&self.nodes).map(|(ticket, node)| {
+            Box::pin(ticket.deleted(move || {
+                self.revoked.raise();
+                identity::restore(node, id);
+            }))
+        }));
         tokio::select! {
             biased;
             _ = self.lost.or(self.lease.ended()) => {}

@@ -5,6 +5,7 @@
 
 mod bid;
 mod claim;
+mod identity;
 mod lookout;
 mod name;
 mod rule;
@@ -14,5 +15,5 @@ mod wait;
 pub(crate) use self::bid::{Bid, Mode, Queues, Wish};
 pub(crate) use self::claim::Claim;
 pub use self::name::NodeKind;
-pub(crate) use self::name::{Contender, REVOKE, is_kept};
+pub(crate) use self::name::{Contender, REVOKE, is_kept, stated_limit};
 pub(crate) use self::rule::holders;

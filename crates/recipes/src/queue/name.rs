@@ -51,6 +51,18 @@ pub(crate) fn is_kept(name: &str) -> bool {
     name.contains(KEPT)
 }
 
+const LIMIT: &str = "limit-";
+
+/// For a lease of a semaphore with this limit. Other libraries look only at the marker that ends it.
+pub(super) fn lease_marker(limit: usize) -> String {
+    format!("{LIMIT}{limit}-{}", NodeKind::Lease.marker())
+}
+
+/// The limit that a lease's name states. Those of Curator and of version 0.1 state none.
+pub(crate) fn stated_limit(name: &str) -> Option<usize> {
+    name.split_once(LIMIT)?.1.split_once('-')?.0.parse().ok().filter(|&limit| limit > 0)
+}
+
 /// A child whose name says that it is in the queue. Only its stat can confirm that: a child that is
 /// not ephemeral may be the directory of another lock.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,6 +113,15 @@ mod tests {
     fn other_children_are_not() {
         for name in ["", "0", "1234567890", "order-1234567890", "lock-7", "lock-9999999999", "鍵鍵鍵鍵"] {
             assert_eq!(read(name), None, "{name}");
+        }
+    }
+
+    #[test]
+    fn a_lease_states_its_limit() {
+        let name = format!("_c_x-{}0000000007", lease_marker(12));
+        assert_eq!((read(&name), stated_limit(&name)), (Some((Lease, 7)), Some(12)));
+        for name in ["_c_x-lease-0000000007", "limit-0-lease-0000000007", "limit--lease-0000000007"] {
+            assert_eq!(stated_limit(name), None, "{name}");
         }
     }
 

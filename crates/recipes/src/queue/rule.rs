@@ -1,6 +1,6 @@
 //! Whose turn it is. Nothing here touches the network.
 
-use super::name::{Contender, NodeKind};
+use super::name::{Contender, NodeKind, stated_limit};
 
 /// The most nodes that a waiter watches at once. Behind more readers, it lists again as they thin out.
 const MOST_WATCHED: usize = 9;
@@ -11,6 +11,7 @@ pub(super) enum Rule {
     /// When no node that excludes it is ahead.
     InOrder,
     /// When there are at most `limit` nodes, whatever their order, and those of `ours` are among them.
+    /// A lower limit that one of the nodes states counts instead.
     AtMost { limit: usize, ours: Vec<String> },
 }
 
@@ -36,7 +37,7 @@ impl Rule {
             let present = queue.iter().filter(|lease| ours.contains(&lease.name)).count();
             return match queue.len() {
                 _ if present < ours.len() => Turn::Missing,
-                count if count <= *limit => Turn::Go,
+                count if count <= least_limit(*limit, queue) => Turn::Go,
                 _ => Turn::Full,
             };
         }
@@ -66,11 +67,25 @@ impl Rule {
     }
 }
 
+/// The limit that binds a newcomer: its own, or a lower one that any of the `leases` states.
+pub(super) fn least_limit(own: usize, leases: &[Contender]) -> usize {
+    leases.iter().filter_map(|lease| stated_limit(&lease.name)).fold(own, usize::min)
+}
+
 /// How many at the front of a sorted queue hold.
 pub(crate) fn holders<'a>(queue: impl Iterator<Item = &'a Contender>) -> usize {
     let mut queue = queue.peekable();
     let Some(&first) = queue.peek() else { return 0 };
-    queue.take_while(|other| other.place() == first.place() || !excludes(first.kind, other.kind)).count()
+    let mut limit = usize::MAX;
+    let holds = |&(ahead, other): &(usize, &Contender)| {
+        // A lease that states no limit comes from a library that reads none either.
+        let fits = stated_limit(&other.name).is_none_or(|stated| {
+            limit = limit.min(stated);
+            ahead < limit
+        });
+        fits && (other.place() == first.place() || !excludes(first.kind, other.kind))
+    };
+    queue.enumerate().take_while(holds).count()
 }
 
 pub(super) fn excludes(a: NodeKind, b: NodeKind) -> bool {
@@ -146,6 +161,15 @@ mod tests {
         assert_eq!(rule.turn("2", &leases[1..]), Turn::Go);
         leases.remove(1);
         assert_eq!(rule.turn("2", &leases), Turn::Missing);
+    }
+
+    #[test]
+    fn the_least_limit_among_the_leases_binds_everyone() {
+        let names = ["limit-3-lease-0000000000", "limit-2-lease-0000000001", "limit-9-lease-0000000002"];
+        let leases = names.map(|name| Contender::parse(name.into()).unwrap());
+        let rule = Rule::AtMost { limit: 9, ours: vec![names[2].into()] };
+        assert_eq!((rule.turn(names[2], &leases), holders(leases.iter())), (Turn::Full, 2));
+        assert_eq!(rule.turn(names[2], &leases[1..]), Turn::Go);
     }
 
     proptest! {

@@ -6,6 +6,7 @@ mod latch;
 mod multi_lock;
 mod observer;
 mod read_write;
+mod revocation;
 mod selector;
 mod semaphore;
 

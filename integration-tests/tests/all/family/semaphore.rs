@@ -245,6 +245,33 @@ async fn participants_tell_holders_from_waiters_and_only_holders_are_revoked() {
 }
 
 #[tokio::test]
+async fn the_least_limit_among_the_holders_is_obeyed_until_its_holder_goes() {
+    let world = World::new().await;
+    let client = world.client().await;
+    for other in [&world.witness, &client] {
+        let (narrow, wide) = (open(&client, 1).time_slice(LONG_SLICE), open(other, 3));
+        let alone = soon(narrow.acquire(1)).await.unwrap();
+        assert!(wide.try_acquire(1).await.is_busy());
+        let waiter = wait_for(&wide, 2).await;
+        world.await_nodes(LEASES, 3).await;
+        waiter.stays_out().await;
+        let seen: Vec<_> =
+            wide.participants().await.unwrap().iter().map(|p| (p.limit(), p.is_holder)).collect();
+        assert_eq!(seen, [(Some(1), true), (Some(3), false), (Some(3), false)]);
+
+        alone.unlock().await.unwrap();
+        let permits = [waiter.granted().await, soon(wide.acquire(1)).await.unwrap()];
+        assert!(narrow.participants().await.unwrap().iter().all(|lease| lease.is_holder));
+        let waiter = wait_for(&narrow, 1).await;
+        let [two, one] = permits;
+        two.unlock().await.unwrap();
+        waiter.stays_out().await;
+        one.unlock().await.unwrap();
+        waiter.granted().await.unlock().await.unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_limit_or_a_count_that_could_never_be_met_is_refused() {
     let world = World::new().await;
     let semaphore = open(&world.witness, 2);

@@ -4,6 +4,7 @@ use zookeeper_recipes::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
     InterProcessSemaphore, NodeKind,
 };
+use zookeeper_testkit::eventually;
 
 use super::Guest;
 use crate::support::stage::Waiter;
@@ -133,6 +134,8 @@ async fn revocation_works_in_both_directions() {
         let guard = ours.lock().await.unwrap();
         curator.ask(&command("revoke")).await;
         soon(guard.revoked()).await;
+        let has_id = async || ours.participants().await.unwrap()[0].pid() == Some(std::process::id());
+        eventually("our holder has its id again", has_id).await;
         guard.unlock().await.expect("it was held to the end");
 
         curator.ask(&command("revocable")).await;
@@ -160,6 +163,8 @@ async fn revoking_curators_holder_is_no_grant_and_both_sides_see_one_queue() {
     assert_eq!(curator.ask("mutex participants /queue").await, nodes);
 
     assert_eq!(mutex.revoke().await.unwrap(), 1);
+    let revoked = &mutex.participants().await.unwrap()[0];
+    assert_eq!((&revoked.id, revoked.is_revoked()), (&theirs.id, true));
     waiter.stays_out().await;
     curator.ask("mutex release /queue").await;
     assert!(waiter.granted().await.is_held());

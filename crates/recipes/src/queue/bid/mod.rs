@@ -30,8 +30,8 @@ impl Mode {
     pub(crate) fn excludes(self, other: Self) -> bool {
         match (self, other) {
             (Self::Read, Self::Read) => false,
-            (Self::Permits { count: a, limit }, Self::Permits { count: b, .. }) => {
-                a > limit.saturating_sub(b)
+            (Self::Permits { count: a, limit }, Self::Permits { count: b, limit: other }) => {
+                a > limit.min(other).saturating_sub(b)
             }
             _ => true,
         }
@@ -154,7 +154,7 @@ impl<'a> Bid<'a> {
                 let _ = leave.await;
             }
         };
-        tokio::join!(biased; pass_on, self.quit.or(claim.watch(&mut self.tickets)));
+        tokio::join!(biased; pass_on, self.quit.or(claim.watch(&mut self.tickets, self.data)));
     }
 
     /// Deletes the bid's nodes. `false` if one was gone already.

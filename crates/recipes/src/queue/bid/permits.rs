@@ -8,8 +8,8 @@ use zookeeper_framework::unstable::session::Session;
 use super::Bid;
 use crate::Result;
 use crate::nodes::watch_children;
-use crate::queue::name::{Contender, NodeKind};
-use crate::queue::rule::Rule;
+use crate::queue::name::{Contender, NodeKind, lease_marker};
+use crate::queue::rule::{Rule, least_limit};
 use crate::queue::ticket::Ticket;
 use crate::queue::wait::Waited;
 
@@ -28,14 +28,14 @@ impl Bid<'_> {
         let turnstile = self
             .turnstile
             .insert(Box::new(queues.turnstile().join(session, NodeKind::Mutex.marker(), data, false).await?));
-        let pass = pass(turnstile, patient, queues.main.directory.path(), limit - count);
+        let pass = pass(turnstile, patient, queues.main.directory.path(), count, limit);
         match quit.or(pass).await.unwrap_or(Ok(Waited::Busy))? {
             Waited::Granted => {}
             refused => return Ok(refused),
         }
 
         while self.tickets.len() < count && !quit.is_raised() {
-            self.tickets.push(queues.main.join(session, NodeKind::Lease.marker(), data, false).await?);
+            self.tickets.push(queues.main.join(session, &lease_marker(limit), data, false).await?);
         }
         let ours = self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect();
         let Some(last) = self.tickets.last_mut() else { return Ok(Waited::Busy) };
@@ -49,8 +49,14 @@ impl Bid<'_> {
     }
 }
 
-/// Waits for the turnstile. There is room for us while there are at most `room` leases.
-async fn pass(turnstile: &mut Ticket, patient: bool, leases: &str, room: usize) -> Result<Waited> {
+/// Waits for the turnstile. `count` and `limit` tell a `try` when the leases leave no room for it.
+async fn pass(
+    turnstile: &mut Ticket,
+    patient: bool,
+    leases: &str,
+    count: usize,
+    limit: usize,
+) -> Result<Waited> {
     let waited = turnstile.wait(Rule::InOrder, patient).await?;
     if waited != Waited::Busy {
         return Ok(waited);
@@ -60,14 +66,15 @@ async fn pass(turnstile: &mut Ticket, patient: bool, leases: &str, room: usize) 
     tokio::select! {
         biased;
         waited = turnstile.wait(Rule::InOrder, true) => waited,
-        hopeless = fills_or_stalls(&session, leases, room) => hopeless.map(|()| Waited::Busy),
+        hopeless = fills_or_stalls(&session, leases, count, limit) => hopeless.map(|()| Waited::Busy),
     }
 }
 
-async fn fills_or_stalls(session: &Session, leases: &str, room: usize) -> Result<()> {
+async fn fills_or_stalls(session: &Session, leases: &str, count: usize, limit: usize) -> Result<()> {
     loop {
         let (names, changed) = watch_children(session, leases).await?;
-        let is_full = names.into_iter().filter_map(Contender::parse).count() > room;
+        let taken: Vec<_> = names.into_iter().filter_map(Contender::parse).collect();
+        let is_full = taken.len().saturating_add(count) > least_limit(limit, &taken);
         if is_full || timeout(STANDSTILL, changed).await.is_none() {
             return Ok(());
         }
