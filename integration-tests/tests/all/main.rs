@@ -4,6 +4,7 @@ mod chaos;
 mod config;
 mod family;
 mod fleet;
+mod format;
 mod framework;
 mod interop;
 mod late_writes;

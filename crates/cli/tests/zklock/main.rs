@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod descendants;
+mod format;
 mod java;
 mod locking;
 mod loss;
