@@ -96,14 +96,16 @@ fn assemble(mut queues: Queues) -> Vec<Lock> {
 }
 
 /// Not every lease states the semaphore's limit. But the first in `line` makes its leases before it has
-/// been granted them, and leaves the line once it has. So while it is there, the newest leases only wait.
+/// been granted them, and leaves the line once it has. So while it is there, the newest leases only wait,
+/// unless they state a limit and are within it.
 fn semaphore_queue(mut leases: Vec<Participant>, mut line: Vec<Participant>) -> Vec<Participant> {
     if let (Some(first), Some(newest)) = (line.first(), leases.last())
         && first.session_id == newest.session_id
     {
         let request = (newest.session_id, newest.since);
+        let is_granted = newest.is_holder && newest.limit().is_some();
         for lease in leases.iter_mut().filter(|lease| (lease.session_id, lease.since) == request) {
-            lease.is_holder = false;
+            lease.is_holder = is_granted;
         }
         line.remove(0);
     }

@@ -83,6 +83,16 @@ async fn a_semaphore_is_one_lock_with_each_process_once() {
 }
 
 #[tokio::test]
+async fn a_permit_is_held_before_its_owner_has_left_the_line() {
+    let mut world = World::new().await;
+    let proxy = world.proxy().await;
+    let leaving = proxy.hold_request(|request| request.has_on(Op::Delete, "-lock-"));
+    let holder = world.holder("--permits 2").await;
+    leaving.sprung().await;
+    assert_eq!(table(&world, "/lock").await, [format!("/lock permit holds {}", holder.id())]);
+}
+
+#[tokio::test]
 async fn looking_creates_nothing() {
     let world = World::new().await;
     assert_eq!(json(&world).await, serde_json::json!([]));
