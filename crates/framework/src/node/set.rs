@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::attempt::Unanswered;
 use crate::connection::{Link, Load};
+use crate::path::NodePath;
 use crate::platform::zk;
 use crate::{Client, Error, Result, Stat};
 
@@ -38,6 +39,21 @@ impl Client {
     async fn set_at(&self, path: &str, data: &[u8], version: Option<i32>) -> Result<Stat> {
         let path = &self.resolve(path)?;
         let size = path.full().len() + data.len();
+        let set = |zk: Arc<zk::Client>| async move { zk.set_data(path.full(), data, version).await };
+        self.overwrite(path, size, version, set).await
+    }
+
+    /// Sends `request`, a write of `size` bytes. It is repeated only if it names a `version`.
+    pub(super) async fn overwrite<F>(
+        &self,
+        path: &NodePath,
+        size: usize,
+        version: Option<i32>,
+        request: impl Fn(Arc<zk::Client>) -> F + Copy,
+    ) -> Result<Stat>
+    where
+        F: Future<Output = Result<Stat, zk::Error>>,
+    {
         self.connection().settings.check_size(path, size)?;
         // To the server, version -1 means any version.
         let unanswered = if version.is_some_and(|version| version != -1) {
@@ -45,9 +61,8 @@ impl Client {
         } else {
             Unanswered::Report
         };
-        let request = |link: Arc<Link>, in_doubt| async move {
-            let set = |zk: Arc<zk::Client>| async move { zk.set_data(path.full(), data, version).await };
-            match link.write_load(path, Load::Store(size), set).await {
+        let attempt = |link: Arc<Link>, in_doubt| async move {
+            match link.write_load(path, Load::Store(size), request).await {
                 // Both attempts name the same version, so at most one is applied, however late the first comes.
                 Err(Error::BadVersion { .. } | Error::NoNode { .. } | Error::NoAuth { .. }) if in_doubt => {
                     Ok(None)
@@ -55,7 +70,7 @@ impl Client {
                 result => result.map(Some),
             }
         };
-        self.write(path, unanswered, request).await?.ok_or_else(|| Error::OutcomeUnknown {
+        self.write(path, unanswered, attempt).await?.ok_or_else(|| Error::OutcomeUnknown {
             path: path.local().into(),
             cause: "the reply was lost, and the node has changed since".into(),
         })

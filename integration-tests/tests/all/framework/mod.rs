@@ -1,5 +1,6 @@
 //! The client: connecting, namespaces, retries, states and node operations.
 
+mod acls;
 mod bad_input;
 mod changes;
 mod connect;

@@ -67,6 +67,11 @@ impl Client {
         self.get_data(path).map_ok(|(_, stat)| (Acls::anyone_all().to_vec(), stat))
     }
 
+    /// The model keeps no ACLs, and no recipe sets one.
+    pub fn set_acl(&self, _: &str, _: &[Acl], _: Option<i32>) -> impl Future<Output = Result<Stat>> {
+        std::future::ready(Err(Error::Unimplemented))
+    }
+
     pub fn get_and_watch_data(
         &self,
         path: &str,
@@ -87,6 +92,18 @@ impl Client {
         path: &str,
     ) -> impl Future<Output = Result<(Vec<String>, OneshotWatcher)>> {
         self.read_and_watch(Read::Children(path.into()), children)
+    }
+
+    /// The model takes two requests for this.
+    pub fn get_and_watch_children(
+        &self,
+        path: &str,
+    ) -> impl Future<Output = Result<(Vec<String>, Stat, OneshotWatcher)>> {
+        let (listing, read) = (self.list_and_watch_children(path), self.get_data(path));
+        async move {
+            let (names, watcher) = listing.await?;
+            Ok((names, read.await?.1, watcher))
+        }
     }
 
     pub fn watch(&self, path: &str, mode: AddWatchMode) -> impl Future<Output = Result<PersistentWatcher>> {
