@@ -1,15 +1,12 @@
 //! The changes to a service, as the difference between what a reader was told and what there is now.
 
 use std::cmp::Ordering;
-use std::fmt;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
-use futures_util::{Stream, StreamExt, stream};
+use futures_util::{StreamExt, stream};
 
-use crate::ServiceInstance;
 use crate::follow::{Snapshot, Snapshots};
+use crate::{Changes, ServiceInstance};
 
 /// A change to the instances that are in service. Their [node names](ServiceInstance::node_name) tell
 /// them apart.
@@ -24,48 +21,24 @@ pub enum ServiceChange {
     Removed(ServiceInstance),
 }
 
-/// The [`Stream`] of [`ServiceWatch::changes`](crate::ServiceWatch::changes). It keeps the watch going,
+/// The stream of [`ServiceWatch::changes`](crate::ServiceWatch::changes). It keeps the watch going,
 /// sits out outages, and ends for good when the client is closed or the server refuses the watch.
 ///
 /// Nothing piles up for a slow reader. It gets the net change, and so may not hear of an instance that
 /// came and went.
-#[must_use = "streams do nothing unless polled"]
-pub struct ServiceChanges {
-    changes: Pin<Box<dyn Stream<Item = ServiceChange> + Send + Sync>>,
-    _watch: Arc<dyn Send + Sync>,
-}
+pub type ServiceChanges = Changes<ServiceChange>;
 
-impl ServiceChanges {
-    pub(crate) fn new(snapshots: Snapshots, watch: Arc<dyn Send + Sync>) -> Self {
-        let batches = stream::unfold((snapshots, None), async |(mut snapshots, told)| {
-            if told.is_some() {
-                snapshots.changed().await.ok()?;
-            }
-            let told: Arc<Snapshot> = told.unwrap_or_default();
-            let now = snapshots.borrow_and_update().clone();
-            Some((difference(&told.in_service, &now.in_service), (snapshots, Some(now))))
-        });
-        Self { changes: Box::pin(batches.flat_map(stream::iter).fuse()), _watch: watch }
-    }
-
-    /// The next change. It is cancel safe.
-    pub async fn next(&mut self) -> Option<ServiceChange> {
-        self.changes.next().await
-    }
-}
-
-impl Stream for ServiceChanges {
-    type Item = ServiceChange;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ServiceChange>> {
-        self.changes.poll_next_unpin(cx)
-    }
-}
-
-impl fmt::Debug for ServiceChanges {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ServiceChanges").finish_non_exhaustive()
-    }
+/// The changes from one of `snapshots` to the next. The stream keeps `watch` alive.
+pub(crate) fn between(snapshots: Snapshots, watch: impl Send + 'static) -> ServiceChanges {
+    let batches = stream::unfold((snapshots, None, watch), |(mut snapshots, told, watch)| async move {
+        if told.is_some() {
+            snapshots.changed().await.ok()?;
+        }
+        let told: Arc<Snapshot> = told.unwrap_or_default();
+        let now = snapshots.borrow_and_update().clone();
+        Some((difference(&told.in_service, &now.in_service), (snapshots, Some(now), watch)))
+    });
+    Changes::new(batches.flat_map(stream::iter))
 }
 
 /// What turns `old` into `new`, both in the order of their node names. Removals come last, so that a

@@ -5,6 +5,7 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
+use futures_util::stream::FusedStream;
 use futures_util::{Stream, StreamExt};
 use tower::discover::Change;
 
@@ -48,9 +49,10 @@ pub struct ServiceDiscover<F> {
 }
 
 impl<S, F: FnMut(&ServiceInstance) -> Option<S>> ServiceDiscover<F> {
-    /// The next change. It is cancel safe.
+    /// The next change, as [`Changes::next`](crate::Changes::next) gives it.
     pub async fn next(&mut self) -> Option<Result<Change<String, S>, Infallible>> {
-        StreamExt::next(self).await
+        let change = self.changes.next().await?;
+        Some(Ok(self.translate(change)))
     }
 
     fn translate(&mut self, change: ServiceChange) -> Change<String, S> {
@@ -74,6 +76,12 @@ impl<S, F: FnMut(&ServiceInstance) -> Option<S>> Stream for ServiceDiscover<F> {
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         self.changes.poll_next_unpin(cx).map(|change| Some(Ok(self.translate(change?))))
+    }
+}
+
+impl<S, F: FnMut(&ServiceInstance) -> Option<S>> FusedStream for ServiceDiscover<F> {
+    fn is_terminated(&self) -> bool {
+        self.changes.is_terminated()
     }
 }
 

@@ -42,7 +42,7 @@ pub use instance::ServiceInstance;
 pub use payload::Payload;
 pub use registration::Registration;
 pub use watch::ServiceWatch;
-pub use zookeeper_recipes::{Client, Error, Result};
+pub use zookeeper_recipes::{Changes, Client, Error, Result};
 
 /// A setting without the white space and byte order mark that editors leave around it.
 fn trimmed(text: &str) -> &str {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use zookeeper_framework::unstable::background::Task;
-use zookeeper_recipes::Cache;
+use zookeeper_recipes::{Cache, CacheScope};
 
 use crate::follow::{self, Snapshots};
-use crate::{Client, Result, ServiceChanges, ServiceInstance};
+use crate::{Client, Result, ServiceChanges, ServiceInstance, changes};
 
 /// A local copy of one service's instances, as Curator's `ServiceCache` and `ServiceProvider`.
 ///
@@ -39,7 +39,7 @@ struct Shared {
 
 impl ServiceWatch {
     pub(crate) async fn load(client: &Client, path: &str) -> Result<Self> {
-        let cache = Cache::of_tree(client, path)?;
+        let cache = Cache::of_part(client, path, CacheScope::new().max_depth(1))?;
         cache.loaded().await?;
         let (snapshots, _follower) = follow::start(cache).await;
         // Callers that start together must not all begin with the same instance.
@@ -69,7 +69,7 @@ impl ServiceWatch {
 
     /// How the [`instances`](Self::instances) change. The stream starts by adding those that there are now.
     pub fn changes(&self) -> ServiceChanges {
-        ServiceChanges::new(self.0.snapshots.clone(), self.0.clone())
+        changes::between(self.0.snapshots.clone(), self.0.clone())
     }
 
     /// The path of the instances' parent, without the namespace.

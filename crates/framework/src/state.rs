@@ -1,11 +1,8 @@
 //! The connection's state, as users see it.
 
 use std::fmt;
-use std::pin::Pin;
-use std::task::{Context, Poll};
 
-use futures_util::Stream;
-use tokio::sync::mpsc;
+use crate::Changes;
 
 /// Where a [`Client`](crate::Client) stands with the servers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -38,21 +35,5 @@ impl fmt::Display for ConnectionState {
     }
 }
 
-/// The [`Stream`] of [`Client::state_changes`](crate::Client::state_changes). It ends after `Closed`.
-#[derive(Debug)]
-pub struct StateChanges(pub(crate) mpsc::UnboundedReceiver<ConnectionState>);
-
-impl StateChanges {
-    /// The next state. It is cancel safe.
-    pub async fn next(&mut self) -> Option<ConnectionState> {
-        self.0.recv().await
-    }
-}
-
-impl Stream for StateChanges {
-    type Item = ConnectionState;
-
-    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<ConnectionState>> {
-        self.0.poll_recv(cx)
-    }
-}
+/// The stream of [`Client::state_changes`](crate::Client::state_changes). It ends after `Closed`.
+pub type StateChanges = Changes<ConnectionState>;

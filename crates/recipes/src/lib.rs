@@ -34,14 +34,14 @@ mod token;
 mod value;
 
 pub use barrier::{DistributedBarrier, DistributedDoubleBarrier};
-pub use cache::{Cache, CacheEvent, CacheEvents, CachedNode};
+pub use cache::{Cache, CacheEvent, CacheEvents, CacheScope, CachedNode};
 pub use hold::Hold;
 pub use leader::{LeaderLatch, LeaderObserver, LeaderSelector};
 pub use lock::{
     InterProcessLock, InterProcessMultiLock, InterProcessMutex, InterProcessReadWriteLock,
     InterProcessSemaphore, Keyed, KeyedMutex, KeyedReadWriteLock, KeyedSemaphore, LockGuard, OwnedLockGuard,
 };
-pub use member::{GroupMember, PersistentNode};
+pub use member::{GroupMember, PersistentNode, PersistentTtlNode};
 pub use participant::{Participant, participants, revoke, revoke_holders};
 pub use queue::NodeKind;
 pub use schedule::{AtMostEvery, JobOutcome};

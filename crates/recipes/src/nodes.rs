@@ -147,11 +147,25 @@ where
     S: Send + 'static,
     F: Future<Output = (Result<T>, S)> + Send + 'static,
 {
+    changes_until(state, next, |_| false)
+}
+
+/// As [`changes`], but any error ends the stream if the state `has_ended` by then.
+pub(crate) fn changes_until<S, T, F>(
+    state: S,
+    next: fn(S) -> F,
+    has_ended: fn(&S) -> bool,
+) -> Changes<Result<T>>
+where
+    S: Send + 'static,
+    F: Future<Output = (Result<T>, S)> + Send + 'static,
+{
     Changes::new(unfold(Some(state), move |state| async move {
         let (result, state) = next(state?).await;
         let goes_on = match &result {
             Err(Error::Closed { .. }) => return None,
-            Ok(_) | Err(Error::TooManyConnections { .. } | Error::EndsConnection { .. }) => true,
+            Ok(_) => true,
+            Err(Error::TooManyConnections { .. } | Error::EndsConnection { .. }) => !has_ended(&state),
             Err(_) => false,
         };
         Some((result, goes_on.then_some(state)))

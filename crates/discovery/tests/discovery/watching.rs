@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
+use futures_util::stream::FusedStream;
 use serde_json::json;
 use zookeeper_discovery::ServiceChange::{Added, Removed, Updated};
 use zookeeper_testkit::eventually;
@@ -69,7 +70,9 @@ async fn closing_ends_the_stream_for_good_and_keeps_the_copy() {
     client.close().await;
     assert_eq!(soon(changes.next()).await, Some(Added(registration.instance())));
     assert_eq!(soon(changes.next()).await, None);
-    assert_eq!(changes.next().now_or_never(), Some(None));
+    assert!(changes.is_terminated());
+    assert!((0..100).any(|_| changes.next().now_or_never().is_none()), "a loop would spin");
+    assert_eq!(changes.next().await, None);
     assert_eq!(ids(&watch.instances()), ["a"]);
 }
 

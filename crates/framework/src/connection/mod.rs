@@ -93,7 +93,7 @@ impl Connection {
     }
 
     pub(crate) fn subscribe(&self) -> StateChanges {
-        let (sender, receiver) = mpsc::unbounded_channel();
+        let (sender, mut receiver) = mpsc::unbounded_channel();
         self.status.send_if_modified(|status| {
             let _ = sender.send(status.state);
             // Pruning only before the list would grow keeps this cheap however many there are.
@@ -105,7 +105,7 @@ impl Connection {
             }
             false
         });
-        StateChanges(receiver)
+        StateChanges::new(futures_util::stream::poll_fn(move |cx| receiver.poll_recv(cx)))
     }
 
     pub(crate) fn link(&self) -> Option<Arc<Link>> {

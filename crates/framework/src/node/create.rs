@@ -59,7 +59,17 @@ impl Client {
     /// After a lost reply, [`Error::OutcomeUnknown`] if the node is sequential or a second attempt fails,
     /// unless it is [`protected`](CreateOptions::protected).
     pub async fn create(&self, path: &str, data: &[u8], options: impl Into<CreateOptions>) -> Result<String> {
-        let CreateOptions { mode, parents, protected } = options.into();
+        Ok(self.create_node(path, data, options.into()).await?.0)
+    }
+
+    /// As [`create`](Self::create), and also gives the transaction that created the node.
+    pub(crate) async fn create_node(
+        &self,
+        path: &str,
+        data: &[u8],
+        options: CreateOptions,
+    ) -> Result<(String, i64)> {
+        let CreateOptions { mode, parents, protected } = options;
         let path = &self.resolve_new(path, mode)?;
         self.connection().settings.check_size(path, path.full().len() + data.len())?;
         let protected = protected.then(|| Protected::new(self, path.clone(), mode));
@@ -68,7 +78,7 @@ impl Client {
             let mut may_lack_root = true;
             loop {
                 let result = match &protected {
-                    Some(protected) => protected.create(data).await.map(|(created, _)| created),
+                    Some(protected) => protected.create(data).await,
                     None => self.create_once(path, data, mode, &is_in_doubt).await,
                 };
                 match (result, parents) {
@@ -84,7 +94,7 @@ impl Client {
             }
         };
         match create.await {
-            Ok(created) => Ok(created.local().into()),
+            Ok((created, czxid)) => Ok((created.local().into(), czxid)),
             Err(error) if is_in_doubt.load(Relaxed) => Err(after_doubt(path, error)),
             Err(error) => Err(error),
         }
@@ -114,11 +124,11 @@ impl Client {
         data: &[u8],
         mode: CreateMode,
         is_in_doubt: &AtomicBool,
-    ) -> Result<NodePath> {
+    ) -> Result<(NodePath, i64)> {
         let unanswered = if mode.is_sequential() { Unanswered::Report } else { Unanswered::Resolve };
         let request = |link: Arc<Link>, in_doubt| async move {
             is_in_doubt.fetch_or(in_doubt, Relaxed);
-            link.create(path, data, mode).await.map(|(created, _)| created)
+            link.create(path, data, mode).await.map(|(created, stat)| (created, stat.czxid))
         };
         self.retry(path.local(), unanswered, request).await
     }

@@ -58,8 +58,13 @@ impl Fence {
     /// # Errors
     /// [`Error::NodeExists`] and [`Error::OutcomeUnknown`].
     pub async fn create(self, path: &str) -> Result<bool> {
+        self.create_as(path, &[], CreateMode::Persistent).await
+    }
+
+    /// As [`create`](Self::create), for a node with `data` and any `mode` that is not sequential.
+    pub async fn create_as(self, path: &str, data: &[u8], mode: CreateMode) -> Result<bool> {
         let fence = self.node.as_ref().map_err(Error::clone)?;
-        let action = Action::Create(Vec::new(), CreateMode::Persistent);
+        let action = Action::Create(data.into(), mode);
         self.commit(fence, Op { path: self.client.resolve(path)?, action }).await
     }
 

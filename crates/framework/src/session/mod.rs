@@ -3,6 +3,7 @@
 mod directory;
 mod ephemeral;
 mod fence;
+mod kept_node;
 mod lease;
 mod tidy;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::mirror::{Mirror, pace};
+use super::scope::depth_below;
 use crate::{Client, Error, Result, path};
 
 /// How many nodes are asked for in one call, which sizes its own requests.
@@ -38,10 +39,10 @@ impl<'a> Crawl<'a> {
 
     async fn run(mut self, paths: impl Iterator<Item = String>) -> Result<()> {
         self.add(paths).await;
-        while let Some((_, mut level)) = self.by_depth.pop_first() {
+        while let Some((depth, mut level)) = self.by_depth.pop_first() {
             for batch in level.chunks_mut(BATCH_NODES) {
                 batch.sort_unstable();
-                self.read(batch).await?;
+                self.read(batch, self.mirror.scope.goes_below(depth)).await?;
             }
         }
         Ok(())
@@ -49,20 +50,20 @@ impl<'a> Crawl<'a> {
 
     async fn add(&mut self, paths: impl Iterator<Item = String>) {
         for (index, path) in paths.enumerate() {
-            let depth = path.trim_end_matches('/').bytes().filter(|&byte| byte == b'/').count();
+            let depth = depth_below(&self.mirror.root, &path);
             self.by_depth.entry(depth).or_default().push(path);
             pace(index).await;
         }
     }
 
-    /// Takes the paths out of `batch`, and reads them.
-    async fn read(&mut self, batch: &mut [String]) -> Result<()> {
+    /// Takes the paths out of `batch`, and reads them. With `descends`, it also finds their children.
+    async fn read(&mut self, batch: &mut [String], descends: bool) -> Result<()> {
         let results = self.reader.get_many(batch).await?;
         let (mut parents, mut names) = (Vec::new(), 0);
         for (index, (path, result)) in batch.iter_mut().map(std::mem::take).zip(results).enumerate() {
             let found = self.visible(&path, result)?;
             let children = found.as_ref().map_or(0, |(_, stat)| stat.num_children);
-            let parent = (children > 0).then(|| path.clone());
+            let parent = (descends && children > 0).then(|| path.clone());
             let is_new = self.mirror.update(path, found).await;
             if let Some(parent) = parent.filter(|_| self.explores || is_new) {
                 parents.push(parent);
@@ -85,7 +86,7 @@ impl<'a> Crawl<'a> {
             for (index, name) in names.iter().enumerate() {
                 let child = path::join(parent, name);
                 // Those that the mirror has are in the crawl already, or up to date.
-                if !mirror.store().contains(&child) {
+                if mirror.scope.accepts(&child) && !mirror.store().contains(&child) {
                     children.push(child);
                 }
                 pace(index).await;

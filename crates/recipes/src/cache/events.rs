@@ -1,14 +1,13 @@
 //! Telling subscribers what changed, at a bounded cost for each.
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
-use std::pin::Pin;
 use std::sync::{Arc, Mutex, Weak};
 use std::task::{Context, Poll, Waker};
 
-use futures_util::Stream;
+use futures_util::stream::poll_fn;
 
 use super::CachedNode;
+use crate::Changes;
 
 /// How many bytes of unread events a subscriber may have.
 const BACKLOG_BYTES: usize = 8 << 20;
@@ -45,9 +44,8 @@ impl CacheEvent {
     }
 }
 
-/// The [`Stream`] of [`Cache::events`](super::Cache::events). It ends when the cache stops.
-#[derive(Debug)]
-pub struct CacheEvents(Arc<Mutex<Backlog>>);
+/// The stream of [`Cache::events`](super::Cache::events). It ends when the cache stops.
+pub type CacheEvents = Changes<CacheEvent>;
 
 #[derive(Debug, Default)]
 struct Backlog {
@@ -65,10 +63,10 @@ pub(super) struct Subscribers(Vec<Weak<Mutex<Backlog>>>);
 
 impl Subscribers {
     pub(super) fn add(&mut self) -> CacheEvents {
-        let backlog = Arc::default();
+        let backlog = Arc::<Mutex<Backlog>>::default();
         self.0.retain(|backlog| backlog.strong_count() > 0);
         self.0.push(Arc::downgrade(&backlog));
-        CacheEvents(backlog)
+        Changes::new(poll_fn(move |cx| backlog.lock().unwrap().poll(cx)))
     }
 
     pub(super) fn send(&self, event: &CacheEvent) {
@@ -112,20 +110,5 @@ impl Backlog {
             return Poll::Pending;
         }
         Poll::Ready(event)
-    }
-}
-
-impl CacheEvents {
-    /// The next event. It is cancel safe.
-    pub async fn next(&mut self) -> Option<CacheEvent> {
-        poll_fn(|cx| Pin::new(&mut *self).poll_next(cx)).await
-    }
-}
-
-impl Stream for CacheEvents {
-    type Item = CacheEvent;
-
-    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<CacheEvent>> {
-        self.0.lock().unwrap().poll(cx)
     }
 }

@@ -15,13 +15,6 @@ use crate::{Client, Error, EventKind, Result, TreeWatch};
 
 const SETBACK_PAUSE: Duration = Duration::from_secs(1);
 
-/// How much of the tree a cache covers.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Reach {
-    Node,
-    Tree,
-}
-
 /// `None` before the first load, and an error at the end or while the cache cannot follow.
 /// It is sent anew after each reading.
 pub(super) type Progress = Option<Result<()>>;
@@ -33,8 +26,8 @@ pub(super) struct Follower {
 }
 
 impl Follower {
-    pub(super) async fn run(self, reach: Reach) {
-        let (Ok(error) | Err(error)) = catch_panic(self.follow(reach)).await;
+    pub(super) async fn run(self) {
+        let (Ok(error) | Err(error)) = catch_panic(self.follow()).await;
         self.progress.send_replace(Some(Err(error.clone())));
         if !matches!(error, Error::Closed { .. }) {
             tracing::error!(path = self.mirror.root, %error, "a cache has stopped");
@@ -42,11 +35,11 @@ impl Follower {
     }
 
     /// Follows through outages, and gives the error that stops the cache.
-    async fn follow(&self, reach: Reach) -> Error {
+    async fn follow(&self) -> Error {
         loop {
-            let followed = match reach {
-                Reach::Node => self.follow_node().await,
-                Reach::Tree => self.follow_tree().await,
+            let followed = match self.mirror.scope.goes_below(0) {
+                false => self.follow_node().await,
+                true => self.follow_tree().await,
             };
             match followed {
                 Ok(()) | Err(Error::ConnectionLoss { .. }) => {}
@@ -77,7 +70,7 @@ impl Follower {
         let reader = &watch.reader().clone();
         // The reader's server may lack a write that the client has completed through its own.
         catch_up(reader, &self.mirror.root).await?;
-        let mut news = News { watch, paths: BTreeSet::new(), events: 0 };
+        let mut news = News { watch, mirror: &self.mirror, paths: BTreeSet::new(), events: 0 };
         let mut read = news.during(Crawl::all(reader, &self.mirror)).await;
         while read.transpose()?.is_some() {
             self.progress.send_replace(Some(Ok(())));
@@ -94,16 +87,17 @@ impl Drop for Follower {
     }
 }
 
-/// The paths that have changed since they were last taken. Each method gives `None` after a gap.
-struct News {
+/// The paths in the cache's scope that have changed since they were last taken. Each method gives `None` after a gap.
+struct News<'a> {
     watch: TreeWatch,
+    mirror: &'a Mirror,
     paths: BTreeSet<String>,
     events: usize,
 }
 
-impl News {
+impl News<'_> {
     async fn take(&mut self) -> Option<BTreeSet<String>> {
-        if self.paths.is_empty() {
+        while self.paths.is_empty() {
             self.hear().await?;
         }
         Some(std::mem::take(&mut self.paths))
@@ -126,7 +120,9 @@ impl News {
         self.events = self.events.wrapping_add(1);
         pace(self.events).await;
         let event = self.watch.next().await;
-        self.paths.insert(event.path);
+        if self.mirror.scope.covers(&self.mirror.root, &event.path) {
+            self.paths.insert(event.path);
+        }
         (event.kind != EventKind::Interrupted).then_some(())
     }
 }

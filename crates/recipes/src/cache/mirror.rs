@@ -6,6 +6,7 @@ use zookeeper_framework::unstable::background::yield_now;
 
 use super::events::{CacheEvent, CacheEvents, Subscribers};
 use super::node::CachedNode;
+use super::scope::CacheScope;
 use super::store::Store;
 use crate::{Stat, path};
 
@@ -15,15 +16,16 @@ const NODES_PER_TURN: usize = 256;
 /// Only the cache's task writes to it. Every node in it but the root has its parent there.
 pub(super) struct Mirror {
     pub(super) root: String,
+    pub(super) scope: CacheScope,
     store: RwLock<Store>,
     /// `None` once the task has ended.
     subscribers: Mutex<Option<Subscribers>>,
 }
 
 impl Mirror {
-    pub(super) fn new(root: &str) -> Self {
+    pub(super) fn new(root: &str, scope: CacheScope) -> Self {
         let subscribers = Mutex::new(Some(Subscribers::default()));
-        Self { root: root.into(), store: RwLock::new(Store::new(root)), subscribers }
+        Self { root: root.into(), scope, store: RwLock::new(Store::new(root)), subscribers }
     }
 
     pub(super) fn store(&self) -> RwLockReadGuard<'_, Store> {

@@ -5,6 +5,7 @@ mod events;
 mod follow;
 mod mirror;
 mod node;
+mod scope;
 mod store;
 
 use std::fmt;
@@ -15,9 +16,10 @@ use tokio::sync::watch;
 use zookeeper_framework::unstable::background::{self, Task};
 
 pub use self::events::{CacheEvent, CacheEvents};
-use self::follow::{Follower, Progress, Reach};
+use self::follow::{Follower, Progress};
 use self::mirror::Mirror;
 pub use self::node::CachedNode;
+pub use self::scope::CacheScope;
 use crate::nodes::within;
 use crate::{Client, Error, Result, path};
 
@@ -56,7 +58,7 @@ impl Cache {
     /// # Errors
     /// [`Error::InvalidPath`].
     pub fn of_tree(client: &Client, path: &str) -> Result<Self> {
-        Self::start(client, path, Reach::Tree)
+        Self::of_part(client, path, CacheScope::new())
     }
 
     /// Starts to follow the one node `path`, which need not exist, in the background.
@@ -64,15 +66,21 @@ impl Cache {
     /// # Errors
     /// [`Error::InvalidPath`].
     pub fn of_node(client: &Client, path: &str) -> Result<Self> {
-        Self::start(client, path, Reach::Node)
+        Self::of_part(client, path, CacheScope::new().max_depth(0))
     }
 
-    fn start(client: &Client, path: &str, reach: Reach) -> Result<Self> {
+    /// As [`of_tree`](Self::of_tree), for the part of the tree that is in `scope`.
+    ///
+    /// The other nodes are neither read nor kept. The server still sends the path of each that changes.
+    ///
+    /// # Errors
+    /// [`Error::InvalidPath`].
+    pub fn of_part(client: &Client, path: &str, scope: CacheScope) -> Result<Self> {
         path::validate(path)?;
-        let mirror = Arc::new(Mirror::new(path));
+        let mirror = Arc::new(Mirror::new(path, scope));
         let (sender, progress) = watch::channel(None);
         let follower = Follower { client: client.clone(), mirror: mirror.clone(), progress: sender };
-        Ok(Self { mirror, progress, _follower: Arc::new(background::spawn(follower.run(reach))) })
+        Ok(Self { mirror, progress, _follower: Arc::new(background::spawn(follower.run())) })
     }
 
     /// Waits for the first load, through any outage. It is cancel safe.
@@ -94,10 +102,10 @@ impl Cache {
         self.mirror.store().get(path)
     }
 
-    /// The children of `path`, in the order of their names.
+    /// The children of `path`, in the order of their names. The cost does not grow with what is below them.
     pub fn children(&self, path: &str) -> Vec<CachedNode> {
         let prefix = path::join(path, "");
-        let below = self.mirror.store().starting_with(&prefix);
+        let below = self.mirror.store().one_level_after(&prefix);
         let is_child = |name: &str| !name.is_empty() && !name.contains('/');
         below.nodes_where(|path| is_child(&path[prefix.len()..]))
     }

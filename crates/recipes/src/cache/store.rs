@@ -14,6 +14,8 @@ const PAGE_BYTES: usize = 2048;
 
 type Key = Box<[u8]>;
 type Page = Arc<[u8]>;
+/// A page, after the key that it is filed under.
+type Filed<'a> = (&'a Key, &'a Page);
 
 pub(super) struct Store {
     root: Arc<str>,
@@ -56,13 +58,35 @@ impl Store {
     }
 
     pub(super) fn starting_with(&self, text: &str) -> Snapshot {
+        self.snapshot(text, |page, _| page)
+    }
+
+    /// At least the nodes whose paths are `text` and one name. Pages that have only deeper ones are skipped.
+    pub(super) fn one_level_after(&self, text: &str) -> Snapshot {
+        self.snapshot(text, |page @ (first, _), prefix| {
+            let Some(slash) = first[prefix.len()..].iter().position(|&byte| byte == b'/') else {
+                return page;
+            };
+            // The page starts within a child's subtree, whose keys all come before the child's name and a `0`.
+            self.page(&[&first[..prefix.len() + slash], b"0"].concat()).unwrap_or(page)
+        })
+    }
+
+    /// The pages for paths that start with `text`. From each after the first, `skip` may move on to a later one.
+    fn snapshot<'a>(&'a self, text: &str, skip: impl Fn(Filed<'a>, &[u8]) -> Filed<'a>) -> Snapshot {
         let prefix = self.key(text).or_else(|| self.root.starts_with(text).then_some(&[]));
-        let pages = prefix.into_iter().flat_map(|prefix| {
-            let later = self.pages.range::<[u8], _>((Excluded(prefix), Unbounded));
-            let later = later.take_while(move |(first, _)| first.starts_with(prefix));
-            self.page(prefix).into_iter().chain(later).map(|(_, page)| page.clone())
-        });
-        let pages = pages.collect();
+        let mut pages = Vec::new();
+        if let Some(prefix) = prefix {
+            pages.extend(self.page(prefix).map(|(_, page)| page.clone()));
+            let mut last = prefix;
+            while let Some(next) = self.pages.range::<[u8], _>((Excluded(last), Unbounded)).next()
+                && next.0.starts_with(prefix)
+            {
+                let (first, page) = skip(next, prefix);
+                pages.push(page.clone());
+                last = first;
+            }
+        }
         Snapshot { root: self.root.clone(), prefix: prefix.unwrap_or_default().into(), pages }
     }
 
@@ -70,8 +94,8 @@ impl Store {
         path.strip_prefix(&*self.root).map(str::as_bytes)
     }
 
-    /// The page that has `key` if any does, after the key that it is filed under.
-    fn page(&self, key: &[u8]) -> Option<(&Key, &Page)> {
+    /// The page that has `key` if any does.
+    fn page(&self, key: &[u8]) -> Option<Filed<'_>> {
         self.pages.range::<[u8], _>((Unbounded, Included(key))).next_back()
     }
 
@@ -156,7 +180,7 @@ mod tests {
         #[test]
         fn the_store_agrees_with_a_plain_map(
             steps in prop::collection::vec(
-                ("/r[/aé-]{0,3}", prop::option::weighted(0.7, prop_oneof![0..300usize, 0..3000usize])),
+                ("/r[/aé0-]{0,4}", prop::option::weighted(0.7, prop_oneof![0..300usize, 0..3000usize])),
                 0..120,
             ),
             prefix in "/[rs]?[/aé-]{0,2}",
@@ -172,9 +196,24 @@ mod tests {
                 }
                 prop_assert_eq!(store.len(), model.len());
             }
+            let is_child = |path: &str| path.strip_prefix(&prefix).is_some_and(|name| !name.contains('/'));
+            let children: Vec<_> = model.values().filter(|node| is_child(&node.path)).cloned().collect();
+            prop_assert_eq!(store.one_level_after(&prefix).nodes_where(is_child), children);
             let expected = model.into_values().filter(|node| node.path.starts_with(&prefix));
             prop_assert!(store.starting_with(&prefix).nodes().eq(expected));
         }
+    }
+
+    #[test]
+    fn children_cost_a_page_each_however_much_is_below_them() {
+        let mut store = Store::new("/r");
+        for child in ["/r/a", "/r/a-b", "/r/a0", "/r/b"] {
+            store.insert(&node(child, 10));
+            (0..200).for_each(|index| store.insert(&node(&format!("{child}/{index}"), 500)));
+        }
+        let level = store.one_level_after("/r/");
+        assert!(level.pages.len() <= 5 && store.pages.len() > 200, "{}", level.pages.len());
+        assert_eq!(level.nodes_where(|path| path.matches('/').count() == 2).len(), 4);
     }
 
     #[test]

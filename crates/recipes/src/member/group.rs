@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::PersistentNode;
 use super::persistent::Kept;
-use crate::nodes::{FailurePause, changes, within};
-use crate::{Cache, Changes, Client, Result, path};
+use crate::nodes::{FailurePause, changes_until, within};
+use crate::{Cache, CacheScope, Changes, Client, Result, path};
 
 /// A member of a group that it shares with Curator's `GroupMember`.
 ///
@@ -49,7 +49,7 @@ impl GroupMember {
     pub fn join(client: &Client, path: &str, id: &str, data: &[u8]) -> Result<Self> {
         path::validate(path)?;
         let node = PersistentNode::start(client, &path::join(path, &path::segment(id)), data)?;
-        let view = View::new(Cache::of_tree(client, path)?, &node);
+        let view = View::new(Cache::of_part(client, path, CacheScope::new().max_depth(1))?, &node);
         Ok(Self { id: id.into(), node, view })
     }
 
@@ -78,11 +78,11 @@ impl GroupMember {
 
     /// A stream of the members: now, and after each change, as [`next`](Self::next) gives them.
     ///
-    /// It ends when this member leaves or the client is closed, or after an error that will not pass.
+    /// It ends when this member leaves or the client is closed, or after the error that ended the membership.
     pub fn changes(&self) -> Changes<Result<BTreeMap<String, Vec<u8>>>> {
-        changes(View::new(self.view.group.clone(), &self.node), |mut view| async {
-            (view.next().await, view)
-        })
+        let view = View::new(self.view.group.clone(), &self.node);
+        let has_ended = |view: &View| view.membership.has_failed();
+        changes_until(view, |mut view| async { (view.next().await, view) }, has_ended)
     }
 
     /// The first call gives the members now, and each later one waits until they or their data differ.

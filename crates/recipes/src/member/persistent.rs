@@ -1,19 +1,25 @@
-//! An ephemeral node that keeps coming back.
+//! A node that keeps coming back.
 
+use std::convert::Infallible;
 use std::fmt;
+use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::upkeep::{self, Edition, Status};
+use super::mode::is_ephemeral;
+use super::status::{Edition, Status};
+use super::upkeep::{self, Target};
 use crate::nodes::{under_policy, within};
-use crate::{Client, Error, Result};
+use crate::{Client, CreateMode, Error, Result};
 
-/// An ephemeral node that comes back after a deletion or a new session, as Curator's `PersistentNode`.
+/// A node that comes back after a deletion or a new session, as Curator's `PersistentNode`.
 ///
-/// It goes when it is closed or dropped. While the path has a node that is not this session's, it waits.
-/// It checks that the node is its own before each write or deletion, and again after a reconnect. Only a
-/// node that takes its place in the round trip after that check can be hit.
+/// It is ephemeral, unless you choose another mode with [`start_as`](Self::start_as). It goes when it is closed
+/// or dropped. While the path has another session's node, it waits. It watches its node, and neither writes nor
+/// deletes once it has heard that the node is gone, or before it has looked again after a reconnect. So it can
+/// hit another's node only if that takes its place, at the same version, while the news is on its way.
 ///
 /// ```no_run
 /// # use zookeeper_recipes::{Client, PersistentNode, Result};
@@ -26,26 +32,51 @@ use crate::{Client, Error, Result};
 /// ```
 #[must_use = "the node is deleted when this is dropped"]
 pub struct PersistentNode {
-    client: Client,
-    path: String,
+    target: Arc<Target>,
     /// Dropping it stops the task.
     wanted: watch::Sender<Edition>,
     status: watch::Receiver<Status>,
 }
 
 impl PersistentNode {
-    /// Starts to keep a node with `data` at `path`, in the background. Missing parents become containers.
+    /// Starts to keep an ephemeral node with `data` at `path`, in the background. Missing parents become containers.
     ///
     /// # Errors
     /// [`Error::InvalidPath`] and [`Error::TooLarge`].
     pub fn start(client: &Client, path: &str, data: &[u8]) -> Result<Self> {
-        client.check_size(path, data)?;
-        if path == "/" {
-            let reason = "the root cannot be ephemeral".into();
-            return Err(Error::InvalidPath { path: path.into(), reason });
+        Self::start_as(client, path, data, CreateMode::Ephemeral)
+    }
+
+    /// As [`start`](Self::start), for a node of any `mode`.
+    ///
+    /// - A sequential node is named `_c_<uuid>-<name><number>`, so that a lost reply cannot leave two. It keeps
+    ///   that name when it comes back. [`path`](Self::path) has it once the node has been created.
+    /// - A node that is not ephemeral has no owner. If the path has one already, it is taken over and given
+    ///   `data`. It is deleted when this is closed or dropped, but stays if the client closes or the process
+    ///   dies first.
+    /// - A node with a time to live expires as usual, and is then created again. To keep one from expiring, use
+    ///   [`PersistentTtlNode`](crate::PersistentTtlNode).
+    pub fn start_as(client: &Client, path: &str, data: &[u8], mode: CreateMode) -> Result<Self> {
+        Self::keep(Target::new(client, path, mode), data, |_| pending())
+    }
+
+    /// Keeps `target`, and runs `chore` for as long.
+    pub(super) fn keep<F>(
+        target: Target,
+        data: &[u8],
+        chore: impl FnOnce(watch::Receiver<Status>) -> F,
+    ) -> Result<Self>
+    where
+        F: Future<Output = Result<Infallible>> + Send + 'static,
+    {
+        target.client.check_size(target.path(), data)?;
+        if target.path() == "/" {
+            let reason = "the root cannot be created or deleted".into();
+            return Err(Error::InvalidPath { path: "/".into(), reason });
         }
-        let (wanted, status) = upkeep::start(client, path, data);
-        Ok(Self { client: client.clone(), path: path.into(), wanted, status })
+        let target = Arc::new(target);
+        let (wanted, status) = upkeep::start(target.clone(), data, chore);
+        Ok(Self { target, wanted, status })
     }
 
     /// Waits until the node exists, through any outage. It is cancel safe.
@@ -58,7 +89,7 @@ impl PersistentNode {
 
     /// As [`created`](Self::created), but fails with [`Timeout`](crate::Error::Timeout) after `limit`.
     pub async fn created_timeout(&self, limit: Duration) -> Result<()> {
-        within(&self.path, limit, self.created()).await
+        within(self.path(), limit, self.created()).await
     }
 
     /// Replaces the data, for good, and waits until the node has it.
@@ -70,13 +101,13 @@ impl PersistentNode {
     /// # Cancel safety
     /// Once polled, the write goes on in the background.
     pub async fn set_data(&self, data: &[u8]) -> Result<()> {
-        self.client.check_size(&self.path, data)?;
+        self.target.client.check_size(self.path(), data)?;
         let mut number = 0;
         self.wanted.send_modify(|wanted| {
             number = wanted.number + 1;
-            *wanted = Edition { number, data: data.into() };
+            *wanted = Edition { number, data: data.into(), is_repeat: *wanted.data == *data };
         });
-        under_policy(&self.client, &self.path, self.written(number)).await.map(drop)
+        under_policy(&self.target.client, self.path(), self.written(number)).await.map(drop)
     }
 
     /// The data that was last set here. It does no I/O.
@@ -84,9 +115,10 @@ impl PersistentNode {
         self.wanted.borrow().data.to_vec()
     }
 
-    /// The node's path, without the namespace.
+    /// The node's path, without the namespace. That of a sequential node has its full name only once the node
+    /// has been [`created`](Self::created).
     pub fn path(&self) -> &str {
-        &self.path
+        self.target.path()
     }
 
     /// Stops keeping the node, and waits until it is gone.
@@ -94,15 +126,16 @@ impl PersistentNode {
     /// # Errors
     /// The deletion is not confirmed. After [`Error::ConnectionLoss`] it goes on in the background.
     pub async fn close(self) -> Result<()> {
-        let Self { client, path, wanted, status } = self;
+        let Self { target, wanted, status } = self;
+        let path = target.path();
         drop(wanted);
-        let withdrawn = outcome(status, &path, |status| match status {
+        let withdrawn = outcome(status, path, |status| match status {
             Status::Withdrawn { result, .. } => Some(result.clone()),
             _ => None,
         });
-        // A client that closes ends its session, and the node with it.
-        match under_policy(&client, &path, withdrawn).await {
-            Err(Error::Closed { .. }) => Ok(()),
+        // A client that closes ends its session, and an ephemeral node with it.
+        match under_policy(&target.client, path, withdrawn).await {
+            Err(Error::Closed { .. }) if is_ephemeral(target.mode) => Ok(()),
             result => result,
         }
     }
@@ -113,7 +146,7 @@ impl PersistentNode {
     }
 
     pub(super) fn kept(&self) -> Kept {
-        Kept { path: self.path.clone(), status: self.status.clone() }
+        Kept { path: self.path().into(), status: self.status.clone() }
     }
 
     async fn written(&self, number: u64) -> Result<i64> {
@@ -121,7 +154,7 @@ impl PersistentNode {
             Status::Present { czxid, edition } if *edition >= number => Some(Ok(*czxid)),
             _ => status.failure().map(Err),
         };
-        outcome(self.status.clone(), &self.path, decide).await
+        outcome(self.status.clone(), self.path(), decide).await
     }
 }
 
@@ -133,6 +166,11 @@ pub(super) struct Kept {
 }
 
 impl Kept {
+    /// Whether the node has been given up, because of an error.
+    pub(super) fn has_failed(&self) -> bool {
+        self.status.borrow().failure().is_some()
+    }
+
     /// Runs `work` for as long as the node is kept.
     pub(super) async fn during<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let failure = outcome(self.status.clone(), &self.path, |status| match status {
@@ -159,6 +197,6 @@ async fn outcome<T>(
 
 impl fmt::Debug for PersistentNode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("PersistentNode").field(&self.path).finish()
+        f.debug_tuple("PersistentNode").field(&self.path()).finish()
     }
 }

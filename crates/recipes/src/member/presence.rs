@@ -1,7 +1,8 @@
-//! An ephemeral node with a fixed name, which is ours only while our session owns it.
+//! A node with a fixed name. An ephemeral one is ours only while our session owns it. Any other has no owner,
+//! so whichever is at the path counts as ours.
 
 use zookeeper_framework::unstable::RecipeSupport;
-use zookeeper_framework::unstable::session::Session;
+use zookeeper_framework::unstable::session::{Fence, Session};
 
 use crate::nodes::{about, existing, while_connected};
 use crate::{Client, CreateMode, DeleteOptions, Error, Result, Stat, Watch};
@@ -11,19 +12,21 @@ use crate::{Client, CreateMode, DeleteOptions, Error, Result, Stat, Watch};
 pub(crate) struct Presence {
     pub(crate) session: Session,
     pub(crate) path: String,
+    /// It is never sequential.
+    pub(super) mode: CreateMode,
 }
 
 impl Presence {
-    /// Waits for a session, for as long as that takes. Nothing is created yet.
+    /// Waits for a session, for as long as that takes. Nothing is created yet. The node will be ephemeral.
     pub(crate) async fn new(client: &Client, path: &str) -> Result<Self> {
         let session = client.session().await.map_err(|error| about(path, error))?;
-        Ok(Self { session, path: path.into() })
+        Ok(Self { session, path: path.into(), mode: CreateMode::Ephemeral })
     }
 
     /// Creates the node unless we have it, and watches it. Another session's node is waited out: it may
     /// be our last session's, and would then vanish from under us.
     pub(crate) async fn claim(&self, data: &[u8]) -> Result<(Stat, Watch)> {
-        let Self { session, path } = self;
+        let Self { session, path, .. } = self;
         loop {
             match session.exists_and_watch(path).await? {
                 (Some(stat), changed) if self.owns(&stat) => return Ok((stat, changed)),
@@ -31,14 +34,23 @@ impl Presence {
                     tracing::warn!(path, "waiting for a node that is not this session's to go");
                     changed.await;
                 }
-                (None, _created) => {
-                    let mode = CreateMode::Ephemeral.with_container_parents();
-                    match session.create(path, data, mode).await {
-                        Ok(_) | Err(Error::NodeExists { .. } | Error::OutcomeUnknown { .. }) => {}
-                        Err(error) => return Err(error),
-                    }
-                }
+                (None, _created) => match self.create(data).await {
+                    Ok(()) | Err(Error::NodeExists { .. } | Error::OutcomeUnknown { .. }) => {}
+                    Err(error) => return Err(error),
+                },
             }
+        }
+    }
+
+    /// May create the node. One that a stalled server creates after we have withdrawn must not stay.
+    async fn create(&self, data: &[u8]) -> Result<()> {
+        let Self { session, path, mode } = self;
+        match mode {
+            // The session deletes a late ephemeral node, and one with a time to live expires.
+            CreateMode::Ephemeral | CreateMode::Ttl(_) => {
+                session.create(path, data, mode.with_container_parents()).await.map(drop)
+            }
+            _ => Fence::beside(session, path).await?.create_as(path, data, *mode).await.map(drop),
         }
     }
 
@@ -46,30 +58,39 @@ impl Presence {
     /// is served before the first look, so its node goes too. One that was left in another server may be
     /// applied later, and the session then deletes its node.
     pub(crate) async fn withdraw(&self) -> Result<()> {
-        let Self { session, path } = self;
+        self.withdraw_from(None).await
+    }
+
+    /// As [`withdraw`](Self::withdraw). It saves the first look if the node is known to be ours, at `version`.
+    pub(super) async fn withdraw_from(&self, mut version: Option<i32>) -> Result<()> {
+        let Self { session, path, .. } = self;
         session.abandon(path)?;
         let delete = async {
-            while let Some(stat) = session.exists(path).await?.filter(|stat| self.owns(stat)) {
-                let options = DeleteOptions::new().version(stat.version);
+            loop {
+                if version.is_none() {
+                    version =
+                        session.exists(path).await?.filter(|stat| self.owns(stat)).map(|stat| stat.version);
+                }
+                let Some(version) = version.take() else { return Ok(()) };
+                let options = DeleteOptions::new().version(version);
                 match existing(while_connected(session, path, session.delete_with(path, options)).await) {
-                    Ok(_) => break,
                     Err(Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
-                    Err(error) => return Err(error),
+                    result => return result.map(drop),
                 }
             }
-            Ok(())
         };
         match delete.await {
             // A session that has ended takes its node with it.
+            Err(_) if session.has_ended() && self.mode == CreateMode::Ephemeral => Ok(()),
             Err(error) if !session.has_ended() => {
-                tracing::error!(%error, "cannot delete a node, which stays until the session ends");
+                tracing::error!(%error, "cannot delete a node. If it is ephemeral, it stays until the session ends");
                 Err(error)
             }
-            _ => Ok(()),
+            result => result,
         }
     }
 
-    fn owns(&self, stat: &Stat) -> bool {
-        stat.ephemeral_owner == self.session.session_id()
+    pub(super) fn owns(&self, stat: &Stat) -> bool {
+        stat.ephemeral_owner == if self.mode == CreateMode::Ephemeral { self.session.session_id() } else { 0 }
     }
 }

@@ -1,137 +1,170 @@
-//! The task behind a persistent node.
+//! The task behind a persistent node: it keeps the node across sessions, and removes it at the end.
 
 use std::convert::Infallible;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use tokio::sync::watch;
 use zookeeper_framework::unstable::background;
 
 use super::Presence;
-use crate::nodes::{existing, while_connected};
-use crate::{Client, Error, Result};
+use super::mode::{is_ephemeral, is_numbered, unnumbered};
+use super::status::{Edition, Status};
+use super::writer::Writer;
+use crate::{Client, CreateMode, Error, Result};
 
-/// The data, numbered by how many times it has been set.
-#[derive(Clone)]
-pub(super) struct Edition {
-    pub(super) number: u64,
-    pub(super) data: Arc<[u8]>,
+/// The pause before a sequential node's create starts again, once the client's retry policy has given up.
+const RETRY_PAUSE: Duration = Duration::from_secs(1);
+
+/// Which node is kept.
+pub(super) struct Target {
+    pub(super) client: Client,
+    pub(super) mode: CreateMode,
+    /// Whether the node is left on the server when the handle goes.
+    pub(super) stays: bool,
+    requested_path: String,
+    /// The path of a sequential node, once it has been created.
+    numbered_path: OnceLock<String>,
 }
 
-#[derive(Debug)]
-pub(super) enum Status {
-    Unsure,
-    /// The node that `czxid` created is ours, and was given this edition.
-    Present {
-        czxid: i64,
-        edition: u64,
-    },
-    Failed(Error),
-    /// The last word, after a failure or once the handle has gone.
-    Withdrawn {
-        result: Result<()>,
-        failure: Option<Error>,
-    },
-}
-
-impl Status {
-    /// Why the node is no longer kept.
-    pub(super) fn failure(&self) -> Option<Error> {
-        match self {
-            Self::Failed(error) => Some(error.clone()),
-            Self::Withdrawn { failure, .. } => failure.clone(),
-            Self::Unsure | Self::Present { .. } => None,
+impl Target {
+    pub(super) fn new(client: &Client, path: &str, mode: CreateMode) -> Self {
+        Self {
+            client: client.clone(),
+            mode,
+            stays: false,
+            requested_path: path.into(),
+            numbered_path: OnceLock::new(),
         }
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.numbered_path.get().unwrap_or(&self.requested_path)
+    }
+
+    fn lacks_number(&self) -> bool {
+        is_numbered(self.mode) && self.numbered_path.get().is_none()
+    }
+
+    /// A claim to the path as it is now, on the current session.
+    async fn presence(&self) -> Result<Presence> {
+        Ok(Presence { mode: unnumbered(self.mode), ..Presence::new(&self.client, self.path()).await? })
     }
 }
 
 struct Upkeep {
-    editions: watch::Receiver<Edition>,
-    report: watch::Sender<Status>,
+    target: Arc<Target>,
+    writer: Writer,
     /// The latest claim, whose node may exist.
     presence: Option<Presence>,
 }
 
-/// Starts the task. Once the sender is dropped, it deletes the node and ends.
-pub(super) fn start(
-    client: &Client,
-    path: &str,
+/// Starts the task, which also runs `chore` and fails if that does. Once the sender is dropped, the task
+/// deletes the node and ends.
+pub(super) fn start<F>(
+    target: Arc<Target>,
     data: &[u8],
-) -> (watch::Sender<Edition>, watch::Receiver<Status>) {
-    let (wanted, editions) = watch::channel(Edition { number: 0, data: data.into() });
+    chore: impl FnOnce(watch::Receiver<Status>) -> F,
+) -> (watch::Sender<Edition>, watch::Receiver<Status>)
+where
+    F: Future<Output = Result<Infallible>> + Send + 'static,
+{
+    let (wanted, handle) = watch::channel(Edition { number: 0, data: data.into(), is_repeat: false });
     let (report, status) = watch::channel(Status::Unsure);
-    let upkeep = Upkeep { editions, report, presence: None };
-    background::spawn(upkeep.run(client.clone(), path.into())).detach();
+    let upkeep = Upkeep { target, writer: Writer::new(handle.clone(), report.clone()), presence: None };
+    background::spawn(upkeep.run(handle, report, chore(status.clone()))).detach();
     (wanted, status)
 }
 
 impl Upkeep {
-    async fn run(mut self, client: Client, path: String) {
-        let mut handle = self.editions.clone();
+    async fn run(
+        mut self,
+        mut handle: watch::Receiver<Edition>,
+        report: watch::Sender<Status>,
+        chore: impl Future<Output = Result<Infallible>>,
+    ) {
+        let work = background::catch_panic(async { tokio::try_join!(biased; self.keep(), chore) });
         let failure = tokio::select! {
             biased;
             () = async { while handle.changed().await.is_ok() {} } => None,
-            Ok(Err(error)) | Err(error) = background::catch_panic(self.keep(&client, &path)) => Some(error),
+            Ok(Err(error)) | Err(error) = work => Some(error),
         };
         let _cleanup = background::Cleanup::begin();
         if let Some(error) = &failure {
-            self.report.send_replace(Status::Failed(error.clone()));
+            if !matches!(error, Error::Closed { .. }) {
+                tracing::error!(path = self.target.path(), %error, "a persistent node is no longer kept");
+            }
+            report.send_replace(Status::Failed(error.clone()));
         }
-        let result = match &self.presence {
-            Some(presence) => presence.withdraw().await,
-            None => Ok(()),
+        let result = match &failure {
+            _ if self.target.stays => Ok(()),
+            // The node may be older than this process, and nobody has asked for its deletion.
+            Some(error) if !is_ephemeral(self.target.mode) => Err(error.clone()),
+            _ => self.withdraw().await,
         };
-        self.report.send_replace(Status::Withdrawn { result, failure });
+        report.send_replace(Status::Withdrawn { result, failure });
     }
 
-    async fn keep(&mut self, client: &Client, path: &str) -> Result<Infallible> {
+    async fn keep(&mut self) -> Result<Infallible> {
         loop {
-            let presence = self.presence.insert(Presence::new(client, path).await?).clone();
-            let Err(error) = self.keep_on(&presence).await;
+            self.writer.start_session();
+            let mut presence = self.target.presence().await?;
+            let Err(error) = self.keep_on(&mut presence).await;
             if !presence.session.has_ended() {
-                tracing::error!(path, %error, "a persistent node is no longer kept");
                 return Err(error);
             }
         }
     }
 
-    async fn keep_on(&mut self, presence: &Presence) -> Result<Infallible> {
-        let Presence { session, path } = presence;
-        // Each edition is written once to each node, so that two writers do not fight for ever.
-        let mut written = None;
-        // Our own writes that went unanswered. One that is applied late is no other writer's, and is undone.
-        let mut unanswered: Vec<Arc<[u8]>> = Vec::new();
+    async fn keep_on(&mut self, presence: &mut Presence) -> Result<Infallible> {
+        let Edition { number, data, .. } = self.writer.edition();
+        let mut czxid = None;
+        if self.target.lacks_number() {
+            (presence.path, czxid) = self.create_numbered(presence, &data).await?;
+            self.target.numbered_path.get_or_init(|| presence.path.clone());
+            self.presence = Some(presence.clone());
+        } else {
+            self.presence = Some(presence.clone());
+            if presence.mode == CreateMode::Ephemeral {
+                // The path is nearly always free. If this fails, the writer looks first, and finds out why.
+                let options = presence.mode.with_container_parents();
+                let created = presence.session.create_with_zxid(&presence.path, &data, options).await;
+                czxid = created.ok().map(|(_, czxid)| czxid);
+            }
+        }
+        if let Some(czxid) = czxid {
+            self.writer.wrote(czxid, number);
+        }
+        self.writer.keep(presence).await
+    }
+
+    /// Creates a sequential node exactly once. Gives its path, and its `czxid` if that is known.
+    async fn create_numbered(&self, presence: &Presence, data: &[u8]) -> Result<(String, Option<i64>)> {
+        let Target { client, mode, .. } = &*self.target;
+        let options = mode.with_container_parents().protected();
+        if is_ephemeral(*mode) {
+            let (path, czxid) = presence.session.create_with_zxid(&presence.path, data, options).await?;
+            return Ok((path, Some(czxid)));
+        }
+        // The client, unlike a session, can still delete the node of a failed attempt after the session's end.
         loop {
-            let Edition { number, data } = self.editions.borrow_and_update().clone();
-            let (stat, changed) = presence.claim(&data).await?;
-            if written == Some((stat.czxid, number))
-                && !unanswered.is_empty()
-                && let Some((found, _)) = existing(session.get(path).await)?
-                && let Some(late) = unanswered.iter().position(|lost| *lost != data && **lost == found)
-            {
-                unanswered.swap_remove(late);
-                written = None;
-            }
-            if written == Some((stat.czxid, number)) {
-                self.report.send_replace(Status::Present { czxid: stat.czxid, edition: number });
-                tokio::select! {
-                    biased;
-                    _ = changed => drop(self.report.send_replace(Status::Unsure)),
-                    Ok(()) = self.editions.changed() => {}
+            match client.create(&presence.path, data, options).await {
+                Err(Error::ConnectionLoss { .. } | Error::OutcomeUnknown { .. }) => {
+                    background::sleep(RETRY_PAUSE).await;
                 }
-                continue;
+                created => return created.map(|path| (path, None)),
             }
-            let write = async {
-                let (found, now) = session.get(path).await?;
-                if now.czxid == stat.czxid && found != *data {
-                    while_connected(session, path, session.set_if(path, &data, now.version)).await?;
-                }
-                Ok(())
-            };
-            match write.await {
-                Ok(()) => written = Some((stat.czxid, number)),
-                Err(Error::OutcomeUnknown { .. }) => unanswered.push(data),
-                Err(Error::NoNode { .. } | Error::BadVersion { .. }) => {}
-                Err(error) => return Err(error),
+        }
+    }
+
+    async fn withdraw(&mut self) -> Result<()> {
+        let Some(mut presence) = self.presence.take() else { return Ok(()) };
+        let mut version = self.writer.version();
+        loop {
+            match presence.withdraw_from(version.take()).await {
+                // Only a node that is not ephemeral can be left by the end of its session.
+                Err(_) if presence.session.has_ended() => presence = self.target.presence().await?,
+                result => return result,
             }
         }
     }

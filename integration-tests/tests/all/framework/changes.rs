@@ -1,9 +1,12 @@
 //! Whatever changes is a stream that ends for good, and no `next` can spin.
 
+use futures::stream::FusedStream;
 use futures::{FutureExt, StreamExt};
 use zookeeper_recipes::{
-    Acl, CreateMode, Error, EventKind, GroupMember, LeaderLatch, LeaderObserver, Permission, SharedCount,
+    Acl, Cache, Changes, CreateMode, Error, EventKind, GroupMember, LeaderLatch, LeaderObserver, Permission,
+    SharedCount,
 };
+use zookeeper_testkit::Op;
 
 use super::put;
 use crate::support::{World, soon};
@@ -55,6 +58,37 @@ async fn the_members_end_when_the_member_leaves() {
     assert_eq!(soon(changes.next()).await.unwrap().unwrap().len(), 2);
     ann.leave().await.unwrap();
     assert_eq!((soon(changes.next()).await, changes.next().await), (None, None));
+}
+
+#[tokio::test]
+async fn the_members_end_after_the_error_that_ends_the_membership() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let ann = GroupMember::join(&client, "/group", "ann", b"").unwrap();
+    soon(ann.joined()).await.unwrap();
+    let _traps: Vec<_> = (0..20).map(|_| proxy.lose_request(|request| request.has(Op::SetData))).collect();
+    assert!(matches!(soon(ann.set_data(&[0; 5000])).await, Err(Error::EndsConnection { .. })));
+    let rest: Vec<_> = soon(ann.changes().take(2).collect()).await;
+    assert!(matches!(rest[..], [Err(Error::EndsConnection { .. })]), "{rest:?}");
+}
+
+#[tokio::test]
+async fn states_and_cache_events_end_for_good_and_cannot_spin() {
+    async fn check<T>(mut changes: Changes<T>) {
+        fn is_shareable(_: &(impl Send + Sync + Unpin)) {}
+        is_shareable(&changes);
+        assert!(!changes.is_terminated());
+        while soon(changes.next()).await.is_some() {}
+        assert!(changes.is_terminated());
+        assert!((0..100).any(|_| changes.next().now_or_never().is_none()));
+        assert!(changes.next().await.is_none());
+    }
+
+    let client = World::new().await.client().await;
+    let cache = Cache::of_node(&client, "/a").unwrap();
+    let (states, events) = (client.state_changes(), cache.events());
+    client.close().await;
+    tokio::join!(check(states), check(events));
 }
 
 #[tokio::test]

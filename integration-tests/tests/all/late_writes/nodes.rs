@@ -104,6 +104,18 @@ async fn a_persistent_node_that_was_dropped_does_not_come_late() {
 }
 
 #[tokio::test]
+async fn a_persistent_node_that_is_not_ephemeral_does_not_come_back_after_it_was_closed() {
+    let world = world().await;
+    let (client, laggard) = Laggard::start(&world).await;
+    laggard.detain("first");
+    let node = PersistentNode::start_as(&client, "/dir/a", b"first", CreateMode::Persistent).unwrap();
+    soon(node.created()).await.unwrap();
+    node.close().await.unwrap();
+    laggard.deliver(&client).await;
+    assert!(world.nodes("/dir").await.is_empty());
+}
+
+#[tokio::test]
 async fn a_persistent_node_undoes_its_own_late_write() {
     let world = world().await;
     let (client, laggard) = Laggard::start(&world).await;

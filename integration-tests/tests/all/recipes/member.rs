@@ -1,9 +1,12 @@
 //! `PersistentNode` and `GroupMember`.
 
-use zookeeper_recipes::{Acl, Client, CreateMode, Error, GroupMember, Permission, PersistentNode, Stat};
+use zookeeper_recipes::{
+    Acl, Client, CreateMode, Error, GroupMember, Permission, PersistentNode, Stat, Transaction,
+};
 use zookeeper_testkit::{Op, eventually};
 
 use super::{LONG, SHORT, await_watches, cut_off, impatient, nth, put, writes};
+use crate::support::stage::work;
 use crate::support::{Attempt, World, builder, soon};
 
 const PATH: &str = "/services/one";
@@ -70,7 +73,7 @@ async fn a_node_that_is_dropped_at_any_request_is_not_left() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;
     put(&world, "/services", "").await;
-    for index in 0..5 {
+    for index in 0..2 {
         let trap = proxy.hold_reply(nth(index));
         let node = PersistentNode::start(&client, PATH, b"").unwrap();
         trap.sprung().await;
@@ -118,6 +121,51 @@ async fn what_fails_in_an_outage_is_finished_after_it() {
     assert!(matches!(node.close().await, Err(Error::ConnectionLoss { .. })));
     proxy.heal();
     world.await_nodes("/services", 0).await;
+}
+
+#[tokio::test]
+async fn creating_each_write_and_closing_take_one_request_each() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    put(&world, "/services", "").await;
+    let watching = proxy.hold_request(|request| request.watch);
+    let node = created(&client).await;
+    watching.sprung().await;
+    watching.release();
+    for data in [b"1", b"2", b"3"] {
+        node.set_data(data).await.unwrap();
+    }
+    node.close().await.unwrap();
+    let ops: Vec<_> = work(&proxy).iter().map(|request| request.op).filter(|&op| op != Op::Connect).collect();
+    assert_eq!(ops, [Op::Create, Op::GetChildren, Op::SetData, Op::SetData, Op::SetData, Op::Delete]);
+}
+
+#[tokio::test]
+async fn a_node_that_took_the_place_of_ours_is_neither_written_nor_deleted() {
+    let world = World::new().await;
+    let client = world.client().await;
+    let node = created(&client).await;
+    node.set_data(b"second").await.unwrap();
+    let replace =
+        Transaction::new().delete(PATH).create(PATH, b"", CreateMode::Ephemeral).set(PATH, b"theirs");
+    world.witness.commit(replace).await.unwrap();
+    client.sync().await.unwrap();
+    assert!(tokio::time::timeout(SHORT, node.set_data(b"third")).await.is_err());
+    node.close().await.unwrap();
+    assert_eq!(world.witness.get(PATH).await.unwrap().0, b"theirs");
+}
+
+#[tokio::test]
+async fn setting_data_overwrites_another_writer_and_the_same_data_is_not_written_twice() {
+    let world = World::new().await;
+    let node = created(&world.client().await).await;
+    for data in [b"second", b"second"] {
+        put(&world, PATH, "theirs").await;
+        node.set_data(data).await.unwrap();
+        assert_eq!(world.witness.get(PATH).await.unwrap().0, data);
+    }
+    node.set_data(b"second").await.unwrap();
+    assert_eq!(await_data(&world, b"second").await.version, 4);
 }
 
 #[tokio::test]

@@ -4,10 +4,12 @@ mod atomic;
 mod barrier;
 mod cache;
 mod cache_faults;
+mod cache_scope;
 mod curator;
 mod double_barrier;
 mod leaks;
 mod member;
+mod node_modes;
 mod shared;
 
 use std::time::Duration;

@@ -101,6 +101,18 @@ impl Client {
         })
         .await
     }
+
+    /// As [`children_and_watch`](Self::children_and_watch), but gives the node's stat in place of the names.
+    pub(crate) async fn stat_and_watch_children(&self, path: &str) -> Result<(Stat, Watch)> {
+        let path = &self.resolve(path)?;
+        self.read(path, |link| async move {
+            let size = |(names, ..): &(Vec<String>, _, _)| listing_size(names);
+            let request = |zk: Arc<zk::Client>| async move { zk.get_and_watch_children(path.full()).await };
+            let (_, stat, watcher) = link.fetch(path, Load::fetch(path), size, request).await?;
+            Ok((stat, Watch::new(link, path, watcher)))
+        })
+        .await
+    }
 }
 
 impl Watch {
