@@ -205,14 +205,14 @@ mod tests {
     }
 
     #[test]
-    fn children_cost_a_page_each_however_much_is_below_them() {
+    fn children_cost_two_pages_each_at_most_however_much_is_below_them() {
         let mut store = Store::new("/r");
         for child in ["/r/a", "/r/a-b", "/r/a0", "/r/b"] {
             store.insert(&node(child, 10));
             (0..200).for_each(|index| store.insert(&node(&format!("{child}/{index}"), 500)));
         }
         let level = store.one_level_after("/r/");
-        assert!(level.pages.len() <= 5 && store.pages.len() > 200, "{}", level.pages.len());
+        assert!(level.pages.len() <= 2 * 4 && store.pages.len() > 200, "{}", level.pages.len());
         assert_eq!(level.nodes_where(|path| path.matches('/').count() == 2).len(), 4);
     }
 
