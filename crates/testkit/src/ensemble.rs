@@ -1,6 +1,8 @@
 //! Three servers, and the links between them.
 
+use std::net::SocketAddr;
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -35,14 +37,25 @@ pub struct Ensemble {
     routes: Vec<Route>,
     isolated: Mutex<Vec<bool>>,
     ports: Vec<PeerPorts>,
+    options: Arc<Builder<Self>>,
 }
 
-/// Where a member listens for the others.
+/// Where a member listens.
 #[derive(Debug)]
 struct PeerPorts {
+    client: SocketAddr,
+    /// The port of `client`, until the member's server takes it over.
+    client_port: Option<Port>,
     quorum: Port,
     election: Port,
     observer_master: Port,
+}
+
+impl PeerPorts {
+    fn reserve() -> Self {
+        let [client, quorum, election, observer_master] = std::array::from_fn(|_| Port::reserve());
+        Self { client: client.address(), client_port: Some(client), quorum, election, observer_master }
+    }
 }
 
 /// How one member reaches one port of another.
@@ -57,6 +70,13 @@ impl Builder<Ensemble> {
     pub fn direct_links(mut self) -> Self {
         self.direct_links = true;
         self
+    }
+
+    /// Lets any client reconfigure the ensemble, and lists the client addresses in `/zookeeper/config`. The
+    /// members have [direct links](Self::direct_links), and check no ACLs. See [`Ensemble::add_server`].
+    pub fn reconfigurable(mut self) -> Self {
+        self.reconfigurable = true;
+        self.direct_links().setting("reconfigEnabled", true).setting("skipACL", "yes")
     }
 
     /// Adds members that serve clients and do not vote.
@@ -80,24 +100,39 @@ impl Builder<Ensemble> {
     /// their output.
     pub async fn start(self) -> Ensemble {
         let size = VOTERS + self.observers;
-        let reserve = |_| PeerPorts {
-            quorum: Port::reserve(),
-            election: Port::reserve(),
-            observer_master: Port::reserve(),
-        };
-        let (ports, isolated) = ((0..size).map(reserve).collect(), Mutex::new(vec![false; size]));
-        let mut ensemble = Ensemble { servers: Vec::new(), routes: Vec::new(), isolated, ports };
-        self.start_members(&mut ensemble, 0..VOTERS, None).await;
+        let ports = (0..size).map(|_| PeerPorts::reserve()).collect();
+        let (options, isolated) = (Arc::new(self), Mutex::new(vec![false; size]));
+        let mut ensemble =
+            Ensemble { servers: Vec::new(), routes: Vec::new(), isolated, ports, options: options.clone() };
+        options.start_members(&mut ensemble, 0..VOTERS, None).await;
         let master = ensemble.followers().await[0];
-        self.start_members(&mut ensemble, VOTERS..size, Some(master)).await;
+        options.start_members(&mut ensemble, VOTERS..size, Some(master)).await;
         ensemble.wait_until_serving().await;
         ensemble
+    }
+
+    fn is_observer(&self, member: usize) -> bool {
+        (VOTERS..VOTERS + self.observers).contains(&member)
+    }
+
+    /// The value of the setting `server.N` for `member`, whom the others reach at `quorum` and `election`.
+    fn addresses(
+        &self,
+        member: usize,
+        quorum: SocketAddr,
+        election: SocketAddr,
+        client: SocketAddr,
+    ) -> String {
+        let role = if self.is_observer(member) { ":observer" } else { "" };
+        let client = if self.reconfigurable { format!(";{client}") } else { String::new() };
+        format!("{quorum}:{}{role}{client}", election.port())
     }
 
     async fn start_members(&self, ensemble: &mut Ensemble, members: Range<usize>, master: Option<usize>) {
         for member in members.clone() {
             let membership = self.membership(ensemble, member, master);
-            ensemble.servers.push(Server::prepare(self, Some(&membership)));
+            let port = ensemble.ports[member].client_port.take().expect("a member is started once");
+            ensemble.servers.push(Server::prepare(self, port, Some(&membership)));
         }
         ensemble.servers[members.clone()].iter().for_each(Server::spawn);
         for server in &ensemble.servers[members] {
@@ -108,7 +143,7 @@ impl Builder<Ensemble> {
     /// The settings of member `from`, and its routes to the others. An observer is given its `master`.
     fn membership(
         &self,
-        Ensemble { routes, ports, .. }: &mut Ensemble,
+        Ensemble { servers, routes, ports, .. }: &mut Ensemble,
         from: usize,
         master: Option<usize>,
     ) -> Membership {
@@ -124,12 +159,14 @@ impl Builder<Ensemble> {
             routes.push(Route { ends: [from, to], proxy });
             address
         };
+        // A server that is added needs a quorum of the members that it is told of, so it is told of no dead ones.
+        let is_added = from >= VOTERS + self.observers;
+        let is_told = |to: usize| !is_added || to == from || servers[to].is_running();
         let mut peers = Vec::new();
-        for (to, ports) in ports.iter().enumerate() {
+        for (to, ports) in ports.iter().enumerate().filter(|&(to, _)| is_told(to)) {
             let quorum = route(to, &ports.quorum, Framing::Opaque);
             let election = route(to, &ports.election, Framing::Election);
-            let role = if to < VOTERS { "" } else { ":observer" };
-            peers.push((format!("server.{}", to + 1), format!("{quorum}:{}{role}", election.port())));
+            peers.push((format!("server.{}", to + 1), self.addresses(to, quorum, election, ports.client)));
         }
         peers.extend(master.map(|_| ("peerType".into(), "observer".into())));
         if self.observer_masters {
@@ -190,6 +227,33 @@ impl Ensemble {
         self.roles().await;
     }
 
+    /// Starts another server, waits until it serves clients, and returns its number. It has no vote until
+    /// a client passes its [`member_line`](Self::member_line) to ZooKeeper's `reconfig`.
+    ///
+    /// # Panics
+    ///
+    /// Unless the ensemble is [reconfigurable](Builder::reconfigurable).
+    pub async fn add_server(&mut self) -> usize {
+        assert!(self.options.reconfigurable, "cannot add a server: the ensemble is not reconfigurable");
+        let member = self.servers.len();
+        self.ports.push(PeerPorts::reserve());
+        self.isolated.lock().push(false);
+        self.options.clone().start_members(self, member..member + 1, None).await;
+        self.wait_until_serving().await;
+        member
+    }
+
+    /// The line that describes a member to `reconfig`. The member's id in ZooKeeper is its number plus one.
+    pub fn member_line(&self, member: usize) -> String {
+        let client = self.server(member).address();
+        let PeerPorts { quorum, election, .. } = &self.ports[member];
+        format!(
+            "server.{}={}",
+            member + 1,
+            self.options.addresses(member, quorum.address(), election.address(), client)
+        )
+    }
+
     /// Kills a member, as a crash would.
     pub async fn stop(&self, member: usize) {
         self.server(member).stop().await;
@@ -199,7 +263,7 @@ impl Ensemble {
     /// until they all serve clients.
     pub async fn restart(&self, member: usize) {
         self.server(member).restart().await;
-        if self.available().iter().filter(|&&member| member < VOTERS).count() > VOTERS / 2 {
+        if self.available().iter().filter(|&&member| !self.options.is_observer(member)).count() > VOTERS / 2 {
             self.wait_until_serving().await;
         }
     }

@@ -3,6 +3,7 @@
 //! - [`Server`] is a throwaway server, and [`Ensemble`] is three of them.
 //! - [`Proxy`] stands between a client and a server. It delays, cuts, records and traps traffic, and
 //!   expires sessions.
+//! - [`Kdc`] is a throwaway Kerberos realm.
 //! - [`eventually`] waits for a condition, in place of a sleep.
 //!
 //! Everything runs on threads of its own and listens on loopback only, so it works under any async
@@ -11,6 +12,7 @@
 
 mod ensemble;
 mod install;
+mod kdc;
 mod port;
 mod proxy;
 mod server;
@@ -18,6 +20,7 @@ mod wait;
 
 pub use ensemble::Ensemble;
 pub use install::{Installation, NotInstalled};
+pub use kdc::Kdc;
 pub use port::Port;
 pub use proxy::{Direction, Op, Proxy, Request, Trap};
 pub use server::{Builder, Server};

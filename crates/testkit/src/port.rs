@@ -41,6 +41,8 @@ impl Port {
         let offset = TURN.fetch_add(1, Ordering::Relaxed) % CANDIDATES.len();
         let address = SocketAddr::from((Ipv4Addr::LOCALHOST, CANDIDATES.start + offset as u16));
         let claim = UdpSocket::bind(address)?;
+        // Datagrams from others are now refused, as at a free port, and not left unanswered.
+        claim.connect(address)?;
         Ok((Self { address, _claim: claim }, TcpListener::bind(address)?))
     }
 

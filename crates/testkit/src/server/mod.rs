@@ -8,19 +8,18 @@ use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
 use async_lock::OnceCell;
 use parking_lot::Mutex;
 
 pub use self::builder::Builder;
 pub(crate) use self::builder::Membership;
-use self::process::Process;
+pub(crate) use self::process::Process;
 use crate::Port;
 use crate::wait::{PATIENCE, Wait};
 
 const DATA: &str = "data";
-const LOG: &str = "server.log";
 
 /// A real ZooKeeper server on a free loopback port.
 ///
@@ -49,7 +48,7 @@ impl Builder<Server> {
     /// If Java or ZooKeeper is missing, saying what to install; if the server fails to start, with
     /// its output.
     pub async fn start(self) -> Server {
-        let server = Server::prepare(&self, None);
+        let server = Server::prepare(&self, Port::reserve(), None);
         server.restart().await;
         server
     }
@@ -77,8 +76,7 @@ impl Server {
         blocking::unblock(start).await
     }
 
-    pub(crate) fn prepare<T>(builder: &Builder<T>, membership: Option<&Membership>) -> Self {
-        let port = Port::reserve();
+    pub(crate) fn prepare<T>(builder: &Builder<T>, port: Port, membership: Option<&Membership>) -> Self {
         let process = must("prepare", Process::new());
         let command_line = must("prepare", builder.prepare(process.home(), &port, membership));
         let process = Arc::new(Mutex::new(process));
@@ -102,8 +100,7 @@ impl Server {
 
     /// The warnings and errors that the server has printed.
     pub fn output(&self) -> String {
-        let log = self.process.lock().home().join(LOG);
-        String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).into_owned()
+        self.process.lock().output()
     }
 
     /// The JVM's process id, unless the server is stopped.

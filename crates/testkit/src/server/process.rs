@@ -1,4 +1,4 @@
-//! A server's JVM and directory, neither of which outlives this process.
+//! A server's process and directory, neither of which outlives this process.
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter, Write};
@@ -8,7 +8,9 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process, waitid};
 
-/// Remembers the last line it reads, the JVM's pid or nothing, and cleans up when the pipe closes.
+const LOG: &str = "server.log";
+
+/// Remembers the last line it reads, the server's pid or nothing, and cleans up when the pipe closes.
 /// The kernel closes it however this process ends, whereas `Drop` never runs for a `static`.
 const WATCHDOG: &str = r#"
 trap '' HUP INT TERM
@@ -18,13 +20,13 @@ while read -r line; do pid=$line; done
 rm -rf -- "$1"
 "#;
 
-/// Gives the watchdog the pid before the JVM exists, so that it is never unwatched.
+/// Gives the watchdog the pid before the server exists, so that it is never unwatched.
 const LAUNCHER: &str = r#"log=$1; shift; echo $$; exec "$@" >>"$log" 2>&1"#;
 
 #[derive(Debug)]
-pub(super) struct Process {
+pub(crate) struct Process {
     home: PathBuf,
-    jvm: Option<Child>,
+    server: Option<Child>,
     paused: bool,
     // Dropped in this order: closing the pipe is what lets the watchdog finish.
     pipe: PipeWriter,
@@ -35,41 +37,46 @@ pub(super) struct Process {
 struct Watchdog(Child);
 
 impl Process {
-    /// Makes an empty directory, with no JVM yet.
-    pub(super) fn new() -> io::Result<Self> {
+    /// Makes an empty directory, with no server yet.
+    pub(crate) fn new() -> io::Result<Self> {
         let home = tempfile::Builder::new().prefix("zookeeper-testkit-").tempdir()?;
         let (reader, pipe) = io::pipe()?;
         // In a group of its own, it survives a Ctrl-C or a runner that kills the test's group.
         let watchdog = shell(WATCHDOG).arg(home.path()).stdin(reader).process_group(0).spawn()?;
         let _watchdog = Watchdog(watchdog);
-        Ok(Self { home: home.keep(), jvm: None, paused: false, pipe, _watchdog })
+        Ok(Self { home: home.keep(), server: None, paused: false, pipe, _watchdog })
     }
 
-    pub(super) fn home(&self) -> &Path {
+    pub(crate) fn home(&self) -> &Path {
         &self.home
     }
 
-    /// Starts the JVM, in place of any that is running.
-    pub(super) fn spawn(&mut self, command_line: &[OsString]) -> io::Result<()> {
+    /// What it has printed.
+    pub(crate) fn output(&self) -> String {
+        String::from_utf8_lossy(&std::fs::read(self.home.join(LOG)).unwrap_or_default()).into_owned()
+    }
+
+    /// Starts the server, in place of any that is running.
+    pub(crate) fn spawn(&mut self, command_line: &[OsString]) -> io::Result<()> {
         self.kill();
         let mut launcher = shell(LAUNCHER);
-        launcher.arg(self.home.join(super::LOG)).args(command_line).stdout(self.pipe.try_clone()?);
-        self.jvm = Some(launcher.spawn()?);
+        launcher.arg(self.home.join(LOG)).args(command_line).stdout(self.pipe.try_clone()?);
+        self.server = Some(launcher.spawn()?);
         Ok(())
     }
 
-    pub(super) fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         self.paused = false;
-        if let Some(mut jvm) = self.jvm.take() {
-            _ = jvm.kill();
+        if let Some(mut server) = self.server.take() {
+            _ = server.kill();
             // Its pid is free for reuse once we have waited, so the watchdog must forget it first.
             _ = self.pipe.write_all(b"\n");
-            _ = jvm.wait();
+            _ = server.wait();
         }
     }
 
-    /// Returns once every thread of the JVM has stopped.
-    pub(super) fn pause(&mut self) -> io::Result<()> {
+    /// Returns once every thread of the server has stopped.
+    pub(crate) fn pause(&mut self) -> io::Result<()> {
         let pid = self.pid().ok_or_else(|| io::Error::other("it is stopped"))?;
         kill_process(pid, Signal::STOP)?;
         let states = WaitIdOptions::STOPPED | WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
@@ -78,22 +85,22 @@ impl Process {
         Ok(())
     }
 
-    pub(super) fn resume(&mut self) -> io::Result<()> {
+    pub(crate) fn resume(&mut self) -> io::Result<()> {
         self.paused = false;
         self.pid().map_or(Ok(()), |pid| Ok(kill_process(pid, Signal::CONT)?))
     }
 
-    pub(super) fn pid(&self) -> Option<Pid> {
-        self.jvm.as_ref().map(Pid::from_child)
+    pub(crate) fn pid(&self) -> Option<Pid> {
+        self.server.as_ref().map(Pid::from_child)
     }
 
     /// Looks without reaping, so that the pid stays ours.
-    pub(super) fn is_alive(&self) -> bool {
+    pub(crate) fn is_alive(&self) -> bool {
         let exited = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
         self.pid().is_some_and(|pid| matches!(waitid(WaitId::Pid(pid), exited), Ok(None)))
     }
 
-    pub(super) fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.paused
     }
 }
