@@ -3,8 +3,10 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use tokio::sync::watch;
+
 use crate::security::{self, AclProvider};
-use crate::settings::Settings;
+use crate::settings::{HostList, Settings};
 use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tls, hosts};
 
 /// The settings of a [`Client`] to be. Each has a default.
@@ -12,6 +14,7 @@ use crate::{Acl, Client, Credentials, Error, Permission, Result, RetryPolicy, Tl
 #[must_use]
 pub struct ClientBuilder {
     connect_string: String,
+    follow_ensemble: bool,
     namespace: Option<String>,
     session_timeout: Duration,
     connection_timeout: Duration,
@@ -33,6 +36,7 @@ impl ClientBuilder {
     fn new(connect_string: String) -> Self {
         Self {
             connect_string,
+            follow_ensemble: false,
             namespace: None,
             session_timeout: Duration::from_secs(30),
             connection_timeout: Duration::from_secs(15),
@@ -42,6 +46,14 @@ impl ClientBuilder {
             tls: None,
             acl: None,
         }
+    }
+
+    /// Learns the servers from `/zookeeper/config`, and keeps up as the ensemble is reconfigured. The hosts of
+    /// the connect string stay in use as a fallback. Default: off.
+    ///
+    /// Turn it on only if the addresses in the servers' own configuration lead to them from this client too.
+    pub fn follow_ensemble(self, follow_ensemble: bool) -> Self {
+        Self { follow_ensemble, ..self }
     }
 
     /// Puts every path under `/namespace`, which is created when it is first needed. An empty one is refused.
@@ -147,7 +159,14 @@ impl ClientBuilder {
         let settings = Settings {
             #[cfg(feature = "tls")]
             tls: self.tls.map(|tls| security::Handshaker::new(tls, &hosts)).transpose()?,
-            hosts,
+            #[cfg(feature = "kerberos")]
+            kerberos: self
+                .credentials
+                .as_ref()
+                .and_then(Credentials::kerberos_service)
+                .map(security::Kerberos::new),
+            hosts: watch::Sender::new(HostList::new(hosts)),
+            follows_ensemble: self.follow_ensemble,
             chroot,
             session_timeout: self.session_timeout,
             connection_timeout: self.connection_timeout,

@@ -102,6 +102,30 @@ impl Client {
         self.connection().link().map(|link| link.session.timeout)
     }
 
+    /// The servers that the client may connect to, as `host:port`. If it
+    /// [follows the ensemble](crate::ClientBuilder::follow_ensemble), the members come before the given hosts.
+    pub fn hosts(&self) -> Vec<String> {
+        self.connection().settings.host_names()
+    }
+
+    /// Replaces the hosts of the connect string, for every clone and view. The session and its locks go on.
+    ///
+    /// The new hosts must belong to the same ensemble. If the present server is not among them, the session
+    /// moves in the background, once one of them has been seen to accept the client.
+    ///
+    /// ```
+    /// # fn example(client: zookeeper_framework::Client) -> zookeeper_framework::Result<()> {
+    /// client.set_hosts("zk4:2181,zk5:2181,zk6:2181")?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// [`Error::InvalidConnectString`], also for a chroot other than the client's, which may be left out. With
+    /// TLS, [`Error::InvalidSetting`] for a name that no certificate can have. The hosts then stay as they were.
+    pub fn set_hosts(&self, connect_string: &str) -> Result<()> {
+        self.connection().settings.set_hosts(connect_string)
+    }
+
     /// Waits for a connection, for as long as that takes.
     ///
     /// # Errors

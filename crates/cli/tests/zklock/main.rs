@@ -4,6 +4,8 @@
 mod descendants;
 mod format;
 mod java;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 mod locking;
 mod loss;
 mod period;

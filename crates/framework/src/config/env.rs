@@ -29,6 +29,7 @@ impl Config {
         let vars = Variables(vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
         Ok(Self {
             hosts: vars.read("HOSTS", parse::text)?,
+            follow_ensemble: vars.read("FOLLOW_ENSEMBLE", parse::switch)?,
             namespace: vars.read("NAMESPACE", parse::text)?,
             session_timeout: vars.read("SESSION_TIMEOUT", parse::duration)?,
             connection_timeout: vars.read("CONNECTION_TIMEOUT", parse::duration)?,
@@ -46,6 +47,7 @@ impl Config {
                 user: vars.read("USER", parse::text)?,
                 password: vars.read("PASSWORD", parse::password)?,
                 password_file: vars.read("PASSWORD_FILE", parse::text)?,
+                service: vars.read("KERBEROS_SERVICE", parse::text)?,
             }),
             tls: if_any_is_set(TlsConfig {
                 ca_file: vars.read("TLS_CA_FILE", parse::text)?,

@@ -26,6 +26,8 @@ struct ConfigKeys {
     hosts: Option<String>,
     #[serde(default, deserialize_with = "namespace")]
     namespace: Option<String>,
+    #[serde(default, deserialize_with = "follow_ensemble")]
+    follow_ensemble: Option<bool>,
     #[serde(default, deserialize_with = "session_timeout")]
     session_timeout: Option<Duration>,
     #[serde(default, deserialize_with = "connection_timeout")]
@@ -70,6 +72,8 @@ struct CredentialsKeys {
     password: Option<Secret>,
     #[serde(default, deserialize_with = "password_file")]
     password_file: Option<PathBuf>,
+    #[serde(default, deserialize_with = "service")]
+    service: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -94,6 +98,7 @@ macro_rules! values {
 
 values! {
     hosts: String = ("hosts", Shape::List(","), parse::text);
+    follow_ensemble: bool = ("follow_ensemble", Shape::Single, parse::switch);
     namespace: String = ("namespace", Shape::Single, parse::text);
     session_timeout: Duration = ("session_timeout", Shape::Single, parse::duration);
     connection_timeout: Duration = ("connection_timeout", Shape::Single, parse::duration);
@@ -109,6 +114,7 @@ values! {
     user: String = ("credentials.user", Shape::Single, parse::text);
     password: Secret = ("credentials.password", Shape::Quoted, parse::password);
     password_file: PathBuf = ("credentials.password_file", Shape::Single, parse::text);
+    service: String = ("credentials.service", Shape::Single, parse::text);
     ca_file: PathBuf = ("tls.ca_file", Shape::Single, parse::text);
     cert_file: PathBuf = ("tls.cert_file", Shape::Single, parse::text);
     key_file: PathBuf = ("tls.key_file", Shape::Single, parse::text);

@@ -33,6 +33,8 @@ use crate::{Acl, AuthScheme, Client, ClientBuilder, Credentials, Secret, Tls};
 pub struct Config {
     /// The connect string, as in `zk1:2181,zk2:2181/chroot`. It has no default.
     pub hosts: Option<String>,
+    /// See [`ClientBuilder::follow_ensemble`].
+    pub follow_ensemble: Option<bool>,
     /// See [`ClientBuilder::namespace`].
     pub namespace: Option<String>,
     /// See [`ClientBuilder::session_timeout`].
@@ -51,10 +53,11 @@ pub struct Config {
     pub acl: Option<Vec<Acl>>,
 }
 
-/// The `credentials` table of a [`Config`]. It needs a user, and a password or a file but not both.
+/// The `credentials` table of a [`Config`]. Except with Kerberos it needs a user, and a password or a file
+/// but not both.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct CredentialsConfig {
-    /// How the password is presented. Default: [`AuthScheme::Digest`].
+    /// How the client proves who it is. Default: [`AuthScheme::Digest`].
     pub scheme: Option<AuthScheme>,
     /// The user's name.
     pub user: Option<String>,
@@ -62,6 +65,8 @@ pub struct CredentialsConfig {
     pub password: Option<Secret>,
     /// A file that holds the password. See [`Secret::from_file`].
     pub password_file: Option<PathBuf>,
+    /// With Kerberos, the servers' service name or principal. See [`Credentials::kerberos_for`].
+    pub service: Option<String>,
 }
 
 impl std::fmt::Debug for CredentialsConfig {
@@ -71,6 +76,7 @@ impl std::fmt::Debug for CredentialsConfig {
             .field("user", &self.user.as_deref().map(crate::Credentials::shown_user))
             .field("password", &self.password)
             .field("password_file", &self.password_file)
+            .field("service", &self.service)
             .finish()
     }
 }
@@ -89,12 +95,13 @@ pub struct TlsConfig {
 impl Config {
     /// Takes from `fallback` whatever is not set here, as in `flags.or(environment).or(file)`.
     ///
-    /// Tables are merged key by key. A password and a password file count as one setting, and a retry
-    /// policy takes nothing from one of another kind.
+    /// Tables are merged key by key. A password and a password file count as one setting. A retry policy
+    /// takes nothing from one of another kind, and neither do credentials whose scheme has no use for it.
     #[must_use]
     pub fn or(self, fallback: Self) -> Self {
         Self {
             hosts: self.hosts.or(fallback.hosts),
+            follow_ensemble: self.follow_ensemble.or(fallback.follow_ensemble),
             namespace: self.namespace.or(fallback.namespace),
             session_timeout: self.session_timeout.or(fallback.session_timeout),
             connection_timeout: self.connection_timeout.or(fallback.connection_timeout),
@@ -113,6 +120,9 @@ impl Config {
     /// another, or the file cannot be read. [`ClientBuilder::start`] checks the rest.
     pub fn builder(&self) -> Result<ClientBuilder> {
         let mut builder = Client::builder(required(&self.hosts, "hosts")?);
+        if let Some(follow) = self.follow_ensemble {
+            builder = builder.follow_ensemble(follow);
+        }
         // A file, a variable or a flag has no other way to say "none".
         if let Some(namespace) =
             self.namespace.as_ref().filter(|text| crate::path::prefix(text).as_deref() != Ok(""))
@@ -146,15 +156,28 @@ impl Config {
 
 impl CredentialsConfig {
     fn or(self, fallback: Self) -> Self {
+        let fallback = match self.scheme {
+            Some(AuthScheme::Kerberos) => Self { service: fallback.service, ..Self::default() },
+            Some(_) => Self { service: None, ..fallback },
+            None => fallback,
+        };
         let (password, password_file) = match (self.password, self.password_file) {
             (None, None) => (fallback.password, fallback.password_file),
             ours => ours,
         };
         let (scheme, user) = (self.scheme.or(fallback.scheme), self.user.or(fallback.user));
-        Self { scheme, user, password, password_file }
+        Self { scheme, user, password, password_file, service: self.service.or(fallback.service) }
     }
 
     fn to_credentials(&self) -> Result<Credentials> {
+        let credentials = match self.scheme.unwrap_or_default() {
+            AuthScheme::Kerberos => return self.to_kerberos(),
+            _ if self.service.is_some() => {
+                return Err(invalid("credentials", "a service is set, but the scheme is not kerberos"));
+            }
+            AuthScheme::Digest => Credentials::digest,
+            AuthScheme::Sasl => Credentials::sasl,
+        };
         let user = required(&self.user, "credentials.user")?;
         let password = match (&self.password, &self.password_file) {
             (Some(_), Some(_)) => {
@@ -163,7 +186,17 @@ impl CredentialsConfig {
             (None, Some(file)) => Secret::from_file(file)?,
             (password, None) => required(password, "credentials.password")?.clone(),
         };
-        Ok(Credentials::new(self.scheme.unwrap_or_default(), user, password))
+        Ok(credentials(user, password))
+    }
+
+    fn to_kerberos(&self) -> Result<Credentials> {
+        if self.user.is_some() || self.password.is_some() || self.password_file.is_some() {
+            return Err(invalid(
+                "credentials",
+                "Kerberos takes no user or password: the ticket says who you are",
+            ));
+        }
+        Ok(self.service.as_ref().map_or_else(Credentials::kerberos, Credentials::kerberos_for))
     }
 }
 

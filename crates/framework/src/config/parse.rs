@@ -61,7 +61,15 @@ pub(super) fn policy(text: &str) -> Parsed<RetryKind> {
 }
 
 pub(super) fn scheme(text: &str) -> Parsed<AuthScheme> {
-    choice(text, &[("digest", AuthScheme::Digest), ("sasl", AuthScheme::Sasl)])
+    choice(
+        text,
+        &[("digest", AuthScheme::Digest), ("sasl", AuthScheme::Sasl), ("kerberos", AuthScheme::Kerberos)],
+    )
+}
+
+pub(super) fn switch(text: &str) -> Parsed<bool> {
+    let [on, off] = [["true", "yes", "on", "1"], ["false", "no", "off", "0"]];
+    choice(text, &[on.map(|word| (word, true)), off.map(|word| (word, false))].concat())
 }
 
 fn choice<T: Copy>(text: &str, choices: &[(&str, T)]) -> Parsed<T> {

@@ -1,9 +1,10 @@
 //! Finds a server that answers.
 
+use std::net::SocketAddr;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use super::addresses::{self, Addresses, Target};
+use super::addresses::{self, Addresses};
 use super::wire::{Break, Wire};
 use super::{Connection, SessionHealth};
 use crate::RetryPolicy;
@@ -32,6 +33,22 @@ impl<'a> Dialer<'a> {
         session: Option<&SessionHealth>,
         hurry: Duration,
     ) -> Result<(Wire, zk::Client), Break> {
+        let mut lists = self.settings.hosts.subscribe();
+        loop {
+            // New hosts must not wait for attempts on old ones, which may all be silent.
+            tokio::select! {
+                biased;
+                answer = self.dial_in_rounds(session, hurry) => return answer,
+                _ = lists.changed() => {}
+            }
+        }
+    }
+
+    async fn dial_in_rounds(
+        &mut self,
+        session: Option<&SessionHealth>,
+        hurry: Duration,
+    ) -> Result<(Wire, zk::Client), Break> {
         let settings = self.settings;
         let session_timeout = session.map_or(settings.session_timeout, |session| session.timeout);
         let longest_pause = (session_timeout / 40).clamp(FIRST_PAUSE, Duration::from_secs(1));
@@ -44,7 +61,7 @@ impl<'a> Dialer<'a> {
             let targets = self.addresses.next_round(lookup_limit, session.is_some()).await;
             let share = (settings.connection_timeout / targets.len().max(1) as u32).min(session_timeout / 3);
             let (mut refused, mut was_dropped) = (Vec::new(), false);
-            for &target in &targets {
+            for target in &targets {
                 let limit = match session.and_then(SessionHealth::lease) {
                     Some(_) => hurry.min(share),
                     // A handshake may simply take longer than its share.
@@ -54,18 +71,18 @@ impl<'a> Dialer<'a> {
                     None => {}
                     Some(Err(Break::Dropped)) => was_dropped = true,
                     Some(Err(Break::Rejected(error))) => {
-                        refused.push(target);
+                        refused.push(target.clone());
                         settings.refusals.lock().unwrap().refused(error);
                     }
                     Some(answer) => {
                         settings.refusals.lock().unwrap().accepted();
-                        self.addresses.last_used = Some(target);
+                        self.addresses.last_used = Some(target.clone());
                         return answer;
                     }
                 }
             }
             self.dropped_rounds.fetch_add(was_dropped.into(), Ordering::Relaxed);
-            let all_refused = addresses::are_all(&refused, &targets, &settings.hosts);
+            let all_refused = addresses::are_all(&refused, &targets, &settings.hosts.borrow().all());
             let patience = session_timeout + settings.connection_timeout;
             if let Some(error) =
                 settings.refusals.lock().unwrap().end_round(all_refused, Instant::now(), patience)
@@ -77,9 +94,9 @@ impl<'a> Dialer<'a> {
         Err(Break::Dropped)
     }
 
-    /// The server of the last connection.
-    pub(super) fn last_used(&self) -> Option<Target<'a>> {
-        self.addresses.last_used
+    /// Has the next dial start at `address`, if there is one.
+    pub(super) fn prefer(&mut self, address: Option<SocketAddr>) {
+        self.addresses.preferred = address;
     }
 
     /// Ends `session` on the server, through `wire` if that works and through new connections if not.

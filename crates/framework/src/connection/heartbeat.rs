@@ -50,7 +50,7 @@ impl Link {
 
     /// Does the link's own work, and resolves when a heartbeat fails. The crate's own state cannot be
     /// trusted for that: it stays connected on pings and events alone.
-    pub(super) async fn serve(&self, server: Option<Target<'_>>) {
+    pub(super) async fn serve(&self, server: &Target) {
         let survey = async {
             self.survey(server).await;
             std::future::pending().await
@@ -62,6 +62,7 @@ impl Link {
             () = self.keep_lanes_moving() => {}
             () = self.unwatcher.run(self) => {}
             () = survey => {}
+            () = self.follow_ensemble(), if self.settings.follows_ensemble => {}
         }
     }
 

@@ -145,10 +145,11 @@ async fn stay_connected(
 ) -> Ending {
     let mut state = Some(state);
     let mut handshake = Duration::ZERO;
+    let mut is_moving = false;
     loop {
         if let Some(Line { link, wire: Some(wire) }) = line {
             handshake = wire.handshake;
-            let (is_new, server) = (state.is_some(), dialer.last_used());
+            let (is_new, server) = (state.is_some(), wire.server.clone());
             let serve = async {
                 // A server that we have moved to may lag. Once a write of ours has passed through it, it shows
                 // all that has been applied so far. That settles no write that went unanswered: one left in a
@@ -156,14 +157,17 @@ async fn stay_connected(
                 if is_new || link.prove_itself().await {
                     connection
                         .publish(state.take().unwrap_or(ConnectionState::Reconnected), Some(link.clone()));
-                    link.serve(server).await;
+                    link.serve(&server).await;
                 }
             };
-            tokio::select! {
+            let next = tokio::select! {
                 biased;
-                () = wire.run() => {}
-                () = serve => {}
-            }
+                () = wire.run() => None,
+                () = serve => None,
+                next = link.time_to_move(&server, is_moving) => Some(next),
+            };
+            is_moving = next.is_some();
+            dialer.prefer(next);
         }
         *line = None;
         if connection.state().is_connected() {

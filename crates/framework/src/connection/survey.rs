@@ -3,7 +3,7 @@
 use super::addresses::Target;
 use super::wire::Wire;
 use super::{Link, Load};
-use crate::background::{sleep, timeout};
+use crate::background::sleep;
 use crate::path::NodePath;
 
 /// Lists the ensemble's members with their roles. Anyone may read it, and on a lone server it is empty.
@@ -11,14 +11,14 @@ pub(super) const CONFIG: &str = "/zookeeper/config";
 
 impl Link {
     /// Runs once for each link. What it cannot find out stays at the worst.
-    pub(super) async fn survey(&self, server: Option<Target<'_>>) {
+    pub(super) async fn survey(&self, server: &Target) {
         // A client that takes one lock and leaves is spared the requests. Until then, attaching earns enough.
         sleep(self.session.timeout / 20).await;
         while !self.look_for_observers().await {
             sleep(self.session.tick()).await;
         }
         self.session.lease_wanted.raised().await;
-        if let Some(server) = server.filter(|_| !self.session.is_tick_known()) {
+        if !self.session.is_tick_known() {
             self.look_for_tick(server).await;
         }
     }
@@ -44,14 +44,10 @@ impl Link {
     /// A server does not tell its tick, but grants no session shorter than two. So this asks for a short one.
     /// Asking for less than 2T/15 would gain little, and would leave no margin for servers whose
     /// `minSessionTimeout` has been lowered.
-    async fn look_for_tick(&self, target: Target<'_>) {
+    async fn look_for_tick(&self, target: &Target) {
         let short = self.session.timeout * 2 / 15;
-        if let Some(Ok((wire, client))) =
-            timeout(short, Wire::dial(&self.settings, target, None, short)).await
-        {
-            self.session.limit_tick(client.session_timeout() / 2);
-            drop(client);
-            timeout(short, wire.hang_up()).await;
+        if let Some(granted) = Wire::visit(&self.settings, target, short, short).await {
+            self.session.limit_tick(granted / 2);
         }
     }
 }

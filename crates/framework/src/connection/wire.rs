@@ -19,6 +19,7 @@ use tracing::{Dispatch, Level, enabled};
 
 use super::SessionHealth;
 use super::addresses::Target;
+use crate::background::timeout;
 use crate::hosts::Host;
 use crate::platform::clock::{self, Moment};
 use crate::platform::zk::{self, SessionState};
@@ -27,6 +28,7 @@ use crate::{AuthScheme, Error};
 
 /// The moving half of a connection. Dropping it closes the socket and leaves the session open.
 pub(super) struct Wire {
+    pub(super) server: Target,
     /// When the handshake began, and how long it took.
     pub(super) dialed: Moment,
     pub(super) handshake: Duration,
@@ -49,14 +51,18 @@ impl Wire {
     /// Makes one attempt on one server, for `session` or else for a new session, and asks for `timeout`.
     pub(super) async fn dial(
         settings: &Settings,
-        target: Target<'_>,
+        target: &Target,
         session: Option<&SessionHealth>,
         timeout: Duration,
     ) -> Result<(Self, zk::Client), Break> {
-        let host = target.host;
+        let host = &target.host;
         let (connector, address) = prepare(settings, target, session, timeout);
+        // Boxed, because it is large, and each wrapper and caller would hold a copy on the thread's stack.
+        let connect = Box::pin(connector.connect(&address));
+        #[cfg(feature = "kerberos")]
+        let connect = crate::security::presenting(get_ticket(settings, host).await?, connect);
         let dialed = clock::now();
-        let mut connect = pin!(quietly(connector.connect(&address)));
+        let mut connect = pin!(quietly(connect));
         let mut driver = None;
         let connected = poll_fn(|cx| {
             let catcher = Catcher::default();
@@ -83,17 +89,33 @@ impl Wire {
             }
         };
         let mut wire = Self {
+            server: target.clone(),
             dialed,
             handshake: Duration::ZERO,
             wakes: Arc::default(),
             driver,
             state: client.state_watcher(),
         };
-        if settings.credentials.as_ref().is_some_and(|ours| ours.scheme == AuthScheme::Sasl) {
+        if settings.credentials.as_ref().is_some_and(|ours| ours.scheme() != AuthScheme::Digest) {
             wire.check_identity(&client, host).await?;
         }
         wire.handshake = clock::since(dialed);
         Ok((wire, client))
+    }
+
+    /// Opens a session on `target` and closes it again, taking up to `limit` for each. Gives the session timeout
+    /// that was granted in answer to `wanted`.
+    pub(super) async fn visit(
+        settings: &Settings,
+        target: &Target,
+        wanted: Duration,
+        limit: Duration,
+    ) -> Option<Duration> {
+        let (wire, client) = timeout(limit, Self::dial(settings, target, None, wanted)).await?.ok()?;
+        let granted = client.session_timeout();
+        drop(client);
+        timeout(limit, wire.hang_up()).await;
+        Some(granted)
     }
 
     /// A server without SASL lets the exchange pass, and takes us for nobody. Through it we could not
@@ -150,7 +172,7 @@ async fn quietly<T>(future: impl Future<Output = T>) -> T {
 /// The connector for one attempt, and the address to give it.
 fn prepare(
     settings: &Settings,
-    target: Target<'_>,
+    target: &Target,
     session: Option<&SessionHealth>,
     timeout: Duration,
 ) -> (zk::Connector, String) {
@@ -166,6 +188,25 @@ fn prepare(
         return (connector.with_tls(tls.options()), format!("tcp+tls://{}", target.host));
     }
     (connector, target.address.to_string())
+}
+
+/// A ticket for `host`, if the client uses Kerberos.
+#[cfg(feature = "kerberos")]
+async fn get_ticket(settings: &Settings, host: &Host) -> Result<Option<crate::security::Exchange>, Break> {
+    use crate::security::NoTicket;
+    let Some(kerberos) = &settings.kerberos else { return Ok(None) };
+    settings.refusals.lock().unwrap().awaits_kdc(host);
+    match kerberos.begin(host).await {
+        Ok(exchange) => {
+            settings.refusals.lock().unwrap().got_ticket(host);
+            Ok(Some(exchange))
+        }
+        Err(NoTicket::Refused(cause)) => Err(rejected(host, &cause)),
+        Err(NoTicket::KdcDown(doubt)) => {
+            settings.refusals.lock().unwrap().doubted(host, doubt);
+            Err(Break::Dropped)
+        }
+    }
 }
 
 /// Fails if it is a certificate that keeps us from `host`.

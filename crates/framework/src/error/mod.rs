@@ -86,7 +86,7 @@ pub enum Error {
     #[error("the session ended during an operation on {path:?}")]
     SessionExpired { path: String },
 
-    /// The server refused our credentials, and the client has stopped.
+    /// The server refused our credentials or there is no valid Kerberos ticket, and the client has stopped.
     #[error("authentication with {host} failed: {cause}")]
     AuthFailed { host: String, cause: String },
 

@@ -45,11 +45,16 @@ pub(crate) enum Diagnosis {
 
 impl Handshaker {
     pub(crate) fn new(source: Tls, hosts: &[Host]) -> Result<Self> {
-        // `zookeeper-client` panics on such a name.
-        if let Some(host) = hosts.iter().find(|host| ServerName::try_from(&*host.name).is_err()) {
-            return Err(invalid("TLS host", format!("no certificate can name {:?}", host.name)));
-        }
+        hosts.iter().try_for_each(Self::check_host)?;
         Ok(Self { loaded: Mutex::new(load(&source)?), source })
+    }
+
+    /// Refuses a name on which `zookeeper-client` would panic.
+    pub(crate) fn check_host(host: &Host) -> Result<()> {
+        match ServerName::try_from(&*host.name) {
+            Ok(_) => Ok(()),
+            Err(_) => Err(invalid("TLS host", format!("no certificate can name {:?}", host.name))),
+        }
     }
 
     pub(crate) fn options(&self) -> zk::TlsOptions {

@@ -30,6 +30,11 @@ impl Refusals {
         *self = Self { was_accepted: true, ..Self::default() };
     }
 
+    /// The hosts have changed, so what the earlier ones said no longer counts.
+    pub(crate) fn start_again(&mut self) {
+        *self = Self { was_accepted: self.was_accepted, ..Self::default() };
+    }
+
     pub(crate) fn refused(&mut self, error: Error) {
         if self.latest.is_none() {
             tracing::warn!(%error, "a server turned the client away");
@@ -37,9 +42,20 @@ impl Refusals {
         self.latest = Some(error);
     }
 
-    #[cfg_attr(not(feature = "tls"), expect(dead_code))]
+    #[cfg_attr(not(any(feature = "kerberos", feature = "tls")), expect(dead_code))]
     pub(crate) fn doubted(&mut self, host: &Host, doubt: String) {
         self.doubts.insert(host.to_string(), doubt);
+    }
+
+    /// Notes a doubt unless there is one already, which may say more.
+    #[cfg(feature = "kerberos")]
+    pub(crate) fn awaits_kdc(&mut self, host: &Host) {
+        self.doubts.entry(host.to_string()).or_insert_with(|| "the Kerberos KDC has not answered".into());
+    }
+
+    #[cfg(feature = "kerberos")]
+    pub(crate) fn got_ticket(&mut self, host: &Host) {
+        self.doubts.remove(&host.to_string());
     }
 
     pub(crate) fn awaits_resolver(&mut self, host: &Host) {

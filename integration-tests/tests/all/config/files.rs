@@ -10,18 +10,20 @@ fn a_file_and_the_environment_say_the_same_things() {
     let from_file = file(
         r#"
         hosts = ["zk1", "zk2:2182"]
+        follow_ensemble = true
         namespace = "shop"
         session_timeout = "1m 30s"
         connection_timeout = "250ms"
         jute_maxbuffer = 4194304
         acl = ["auth::cdrwa", "x509:CN=ann,O=shop:r"]
         retry = { policy = "fixed", pause = "1.5s", retries = 4, limit = "1h", cap = "2s", jitter = 0.5 }
-        credentials = { scheme = "sasl", user = "ann", password = "a b", password_file = "p" }
+        credentials = { scheme = "sasl", user = "ann", password = "a b", password_file = "p", service = "zk" }
         tls = { ca_file = "ca", cert_file = "cert", key_file = "key" }
         "#,
     );
     let from_environment = environment(&[
         ("HOSTS", " zk1,zk2:2182\r"),
+        ("FOLLOW_ENSEMBLE", " Yes\r"),
         ("NAMESPACE", "\u{feff}shop"),
         ("SESSION_TIMEOUT", "90 S"),
         ("CONNECTION_TIMEOUT", "250ms\r\n"),
@@ -37,6 +39,7 @@ fn a_file_and_the_environment_say_the_same_things() {
         ("USER", "ann "),
         ("PASSWORD", "a b\r"),
         ("PASSWORD_FILE", "p"),
+        ("KERBEROS_SERVICE", " zk"),
         ("TLS_CA_FILE", "ca"),
         ("TLS_CERT_FILE", "cert"),
         ("TLS_KEY_FILE", "key"),
@@ -95,6 +98,9 @@ fn a_mistake_is_refused_by_name() {
         ("retry.jitter = 2", "the jitter is 2"),
         ("credentials.user = 'ann'", "credentials.password (ZOOKEEPER_PASSWORD) is not set"),
         ("credentials.password = 'x'", "credentials.user (ZOOKEEPER_USER) is not set"),
+        ("credentials = { scheme = 'kerberos', user = 'ann' }", "Kerberos takes no user or password"),
+        ("credentials.service = 'zk'", "the scheme is not kerberos"),
+        ("follow_ensemble = 'maybe'", "invalid follow_ensemble: it must be one of true, "),
         ("[tls]", "tls.ca_file (ZOOKEEPER_TLS_CA_FILE) is not set"),
         ("tls = { ca_file = 'a', cert_file = 'b' }", "tls.key_file"),
         ("acl = 'world:anyone:x'", "invalid acl: write scheme:id:permissions"),
@@ -147,4 +153,12 @@ fn layers_are_merged_key_by_key() {
          tls = { ca_file = 'new', cert_file = 'cert' }",
     );
     assert_eq!(Ok(flags.or(variables.unwrap()).or(saved.unwrap())), merged);
+}
+
+#[test]
+fn a_scheme_takes_nothing_that_it_cannot_use_from_a_lower_layer() {
+    let kerberos = file("credentials = { scheme = 'Kerberos', service = 'zk' }").unwrap();
+    let password = file("credentials = { scheme = 'sasl', user = 'ann', password = 'x' }").unwrap();
+    assert_eq!(kerberos.clone().or(password.clone()), kerberos);
+    assert_eq!(password.clone().or(kerberos), password);
 }

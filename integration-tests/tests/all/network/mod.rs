@@ -1,11 +1,13 @@
-//! Load, narrow links, host names, and servers that are set up strictly.
+//! Load, narrow links, host names, hosts that change, and servers that are set up strictly.
 
 mod bounds;
+mod changing_hosts;
 mod fatal_requests;
 #[cfg(target_os = "linux")]
 mod names;
 mod narrow_link;
 mod panics;
+mod reconfiguration;
 mod strict_servers;
 
 use zookeeper_recipes::{Client, CreateMode};

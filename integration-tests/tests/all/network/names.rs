@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use futures::future::join_all;
 use tokio::net::{TcpListener, TcpStream};
-use zookeeper_recipes::{Client, ConnectionState, Error};
+use zookeeper_recipes::{Client, Error};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
 
 use crate::quirks::network::{in_own_network, set_loopback};
 use crate::support::stage::{mutex, mutex_at, take};
-use crate::support::{builder, soon};
+use crate::support::{builder, reconnect, soon};
 
 const NAME: &str = "zk.test";
 const PORT: u16 = 2181;
@@ -71,13 +71,6 @@ impl Door {
     }
 }
 
-async fn reset_and_reconnect(client: &Client, door: &Door) {
-    let mut states = client.state_changes();
-    states.next().await;
-    door.proxy.reset();
-    while soon(states.next()).await != Some(ConnectionState::Reconnected) {}
-}
-
 #[tokio::test]
 async fn one_name_for_three_servers_spreads_sessions_and_survives_a_frozen_server() {
     with_own_names(async {
@@ -113,7 +106,7 @@ async fn the_server_that_has_just_failed_is_tried_last() {
         for _ in 0..20 {
             let used = (0..3).find(|&door| counts()[door] > before[door]).unwrap();
             before = counts();
-            reset_and_reconnect(&client, &doors[used]).await;
+            reconnect(&client, &doors[used].proxy).await;
             assert_eq!(counts()[used], before[used]);
         }
     })
@@ -130,11 +123,11 @@ async fn a_holder_follows_a_name_that_moves_and_outlasts_one_that_stops_resolvin
 
         point_name_at(&[&new]);
         old.proxy.refuse();
-        reset_and_reconnect(&client, &old).await;
+        reconnect(&client, &old.proxy).await;
         assert_eq!(new.handshakes(), 1);
 
         point_name_at(&[]);
-        reset_and_reconnect(&client, &new).await;
+        reconnect(&client, &new.proxy).await;
         assert!(guard.is_held());
     })
     .await;

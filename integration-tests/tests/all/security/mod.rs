@@ -4,6 +4,8 @@ mod acl;
 #[cfg(feature = "tls")]
 mod authority;
 mod digest;
+#[cfg(feature = "kerberos")]
+mod kerberos;
 #[cfg(feature = "sasl")]
 mod sasl;
 #[cfg(feature = "tls")]
@@ -11,26 +13,14 @@ mod tls;
 
 use std::time::Duration;
 
-use zookeeper_recipes::{
-    Client, ClientBuilder, ConnectionState, CreateMode, Error, InterProcessMutex, StateChanges,
-};
+use zookeeper_recipes::{Client, ClientBuilder, ConnectionState, CreateMode, Error, InterProcessMutex};
 use zookeeper_testkit::Proxy;
 
-use crate::support::{Child, role, soon};
+#[cfg(any(feature = "kerberos", feature = "sasl", feature = "tls"))]
+use crate::support::soon;
+use crate::support::{Child, reaches, reconnect, role};
 
 const PASSWORD: &str = "hunter2";
-
-async fn reaches(states: &mut StateChanges, wanted: ConnectionState) {
-    while soon(states.next()).await.expect("the client has stopped") != wanted {}
-}
-
-/// Drops the client's connection, and waits for the next.
-async fn reconnect(client: &Client, proxy: &Proxy) {
-    let mut states = client.state_changes();
-    proxy.reset();
-    reaches(&mut states, ConnectionState::Suspended).await;
-    reaches(&mut states, ConnectionState::Reconnected).await;
-}
 
 /// Checks that a client which reaches its server through `proxy` is known as `identity` on each
 /// connection and in each session, and that `stranger` is not.
@@ -61,7 +51,7 @@ async fn keeps_its_identity(builder: ClientBuilder, proxy: &Proxy, identity: &st
 }
 
 /// The cause of the [`Error::AuthFailed`] that stops a client. No timeout is involved.
-#[cfg(any(feature = "sasl", feature = "tls"))]
+#[cfg(any(feature = "kerberos", feature = "sasl", feature = "tls"))]
 async fn refusal(builder: ClientBuilder) -> String {
     let client = builder.start().unwrap();
     let error = soon(client.connected()).await.unwrap_err();

@@ -6,7 +6,7 @@ pub(crate) mod stage;
 
 use std::time::Duration;
 
-use zookeeper_recipes::{Client, ClientBuilder, Error};
+use zookeeper_recipes::{Client, ClientBuilder, ConnectionState, Error, StateChanges};
 use zookeeper_testkit::{Proxy, Server, eventually};
 
 pub(crate) use self::child::{Child, role};
@@ -74,6 +74,18 @@ pub(crate) fn builder(connect_string: String) -> ClientBuilder {
 /// Awaits what should happen, and fails rather than hangs if it does not.
 pub(crate) async fn soon<T>(future: impl Future<Output = T>) -> T {
     tokio::time::timeout(Duration::from_secs(60), future).await.expect("still waiting after a minute")
+}
+
+pub(crate) async fn reaches(states: &mut StateChanges, wanted: ConnectionState) {
+    while soon(states.next()).await.expect("the client has stopped") != wanted {}
+}
+
+/// Drops the client's connection, and waits for the next.
+pub(crate) async fn reconnect(client: &Client, proxy: &Proxy) {
+    let mut states = client.state_changes();
+    proxy.reset();
+    reaches(&mut states, ConnectionState::Suspended).await;
+    reaches(&mut states, ConnectionState::Reconnected).await;
 }
 
 /// Reads the result of a call that may not get in. Any error but the one asked about fails the test.

@@ -1,8 +1,11 @@
 //! Reads a connect string.
 
+mod members;
+
 use std::fmt;
 use std::net::Ipv6Addr;
 
+pub(crate) use self::members::members;
 use crate::{Error, Result, path};
 
 const DEFAULT_PORT: u16 = 2181;
