@@ -37,6 +37,7 @@ mod manual {
         blocking: "docs/blocking.md",
         discovery: "docs/discovery.md",
         configuration: "docs/configuration.md",
+        ensembles: "docs/ensembles.md",
         security: "docs/security.md",
     }
 }
