@@ -4,7 +4,7 @@ use std::time::Duration;
 use zookeeper_recipes::{
     Acl, Config, ConnectionState, CreateMode, Credentials, Error, InterProcessMutex, Permission, Tls,
 };
-use zookeeper_testkit::{Proxy, Server, eventually};
+use zookeeper_testkit::{Port, Proxy, Server, eventually};
 
 use super::authority::Authority;
 use super::{PASSWORD, keeps_its_identity, logged_by, reaches, reconnect, refusal};
@@ -159,4 +159,14 @@ async fn the_key_reaches_no_log() {
     if let Some(log) = logged_by(work).await {
         assert!(!log.contains(fs::read_to_string(ann).unwrap().lines().nth(2).unwrap()));
     }
+}
+
+#[tokio::test]
+async fn a_new_host_that_no_certificate_can_name_is_refused() {
+    let (authority, nobody) = (Authority::new("ours"), Port::reserve());
+    let hosts = nobody.address().to_string();
+    let client = builder(hosts.clone()).tls(authority.trust()).start().unwrap();
+    let message = client.set_hosts("zk..test").unwrap_err().to_string();
+    assert!(message.contains("no certificate can name"), "{message}");
+    assert_eq!(client.hosts(), [hosts]);
 }
