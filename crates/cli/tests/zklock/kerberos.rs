@@ -17,6 +17,6 @@ async fn a_keytab_gets_the_lock_and_a_missing_ticket_is_named() {
     let no_keytab = kdc.cache_file().with_extension("missing");
     let ended = Running::start(command.env("KRB5_CLIENT_KTNAME", no_keytab)).end().await;
     ended.assert(77, "there is no Kerberos ticket");
-    command.env("KRB5_CLIENT_KTNAME", kdc.add_principal("cron"));
+    command.env("KRB5_CLIENT_KTNAME", kdc.add_principal("cron")).env("KRB5CCNAME", "MEMORY:cron");
     assert_eq!(Running::start(&mut command).end().await.success(), "in\n");
 }

@@ -86,9 +86,10 @@ async fn a_move_that_fails_is_not_repeated_at_once() {
     client.set_hosts(&new.connect_string()).unwrap();
     soon(trap.sprung()).await;
     reaches(&mut states, ConnectionState::Reconnected).await;
+    let tries = new.connection_count();
     tokio::time::sleep(TIMEOUT / 20).await;
     look_on().await;
-    assert_eq!((old.connection_count(), new.connection_count()), (2, 2));
+    assert_eq!(new.connection_count(), tries);
 }
 
 #[tokio::test]

@@ -135,16 +135,6 @@ async fn a_kdc_that_is_down_or_frozen_holds_up_only_those_who_need_it() {
     let guard = take(&mutex(&bystander)).await;
 
     realm.kinit("1h");
-    realm.kdc.stop();
-    let hasty = ann(proxy.connect_string()).connection_timeout(Duration::from_millis(100));
-    let waiting = hasty.retry_policy(RetryPolicy::never()).start().unwrap();
-    eventually("the cause is known", async || {
-        waiting.exists("/").await.unwrap_err().to_string().contains("the Kerberos KDC cannot be reached")
-    })
-    .await;
-    waiting.close().await;
-
-    realm.kdc.restart().await;
     realm.kdc.pause();
     let hasty = ann(proxy.connect_string()).connection_timeout(Duration::from_millis(600)).start().unwrap();
     for _ in 0..2 {
@@ -160,4 +150,15 @@ async fn a_kdc_that_is_down_or_frozen_holds_up_only_those_who_need_it() {
     // The ticket is in the cache now.
     realm.kdc.pause();
     reconnect(&hasty, &proxy).await;
+
+    // A KDC that is down may come back, so it stops no client.
+    realm.kdc.stop();
+    let uncached = builder(proxy.connect_string()).credentials(Credentials::kerberos_for("zk"));
+    let uncached = uncached.connection_timeout(Duration::from_millis(300)).retry_policy(RetryPolicy::never());
+    let uncached = uncached.start().unwrap();
+    eventually("the cause is known", async || {
+        uncached.exists("/").await.unwrap_err().to_string().contains("the Kerberos KDC cannot be reached")
+    })
+    .await;
+    assert_eq!(uncached.state(), ConnectionState::Connecting);
 }
