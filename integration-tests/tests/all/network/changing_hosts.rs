@@ -75,7 +75,7 @@ async fn a_session_goes_back_to_its_old_server_for_as_long_as_no_new_one_works()
 #[tokio::test]
 async fn a_move_that_fails_is_not_repeated_at_once() {
     let world = World::new().await;
-    let (client, old, new) = two_servers(&world).await;
+    let (client, _old, new) = two_servers(&world).await;
     let mut states = client.state_changes();
     // The first handshake is the client's trial of the server, and the second is the move.
     let mut handshakes = 0;
