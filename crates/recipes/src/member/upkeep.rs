@@ -83,17 +83,21 @@ impl Upkeep {
         report: watch::Sender<Status>,
         chore: impl Future<Output = Result<Infallible>>,
     ) {
-        let work = background::catch_panic(async { tokio::try_join!(biased; self.keep(), chore) });
-        let failure = tokio::select! {
-            biased;
-            () = async { while handle.changed().await.is_ok() {} } => None,
-            Ok(Err(error)) | Err(error) = work => Some(error),
-        };
-        let _cleanup = background::Cleanup::begin();
-        if let Some(error) = &failure {
+        // The log is the user's code too, and may panic.
+        let work = background::catch_panic(async {
+            let Err(error) = tokio::try_join!(biased; self.keep(), chore);
             if !matches!(error, Error::Closed { .. }) {
                 tracing::error!(path = self.target.path(), %error, "a persistent node is no longer kept");
             }
+            error
+        });
+        let failure = tokio::select! {
+            biased;
+            () = async { while handle.changed().await.is_ok() {} } => None,
+            Ok(error) | Err(error) = work => Some(error),
+        };
+        let _cleanup = background::Cleanup::begin();
+        if let Some(error) = &failure {
             report.send_replace(Status::Failed(error.clone()));
         }
         let result = match &failure {
