@@ -4,6 +4,8 @@
 //! than a session lasts, or shut down while a client is still in use. One thread serves the whole
 //! process, so nothing spawned here may block. It also drives the sockets, so that a reply reaches the
 //! task that waits for it without a hop between threads.
+//!
+//! What wraps a future here is no `async fn`, since that would keep room for the future twice.
 
 mod exit;
 mod gathering;
@@ -12,6 +14,9 @@ mod signal;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
+
+use futures_lite::future::or;
+use futures_util::FutureExt;
 
 pub(crate) use self::exit::is_forked;
 pub use self::exit::{Cleanup, EXITING, spawn_cleanup};
@@ -47,12 +52,11 @@ pub fn task_count() -> usize {
 }
 
 /// Gives `future` up after `duration`, on any runtime.
-pub async fn timeout<T>(duration: Duration, future: impl Future<Output = T>) -> Option<T> {
-    tokio::select! {
-        biased;
-        value = future => Some(value),
-        () = async { sleep(duration).await } => None,
-    }
+pub fn timeout<T>(duration: Duration, future: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+    or(future.map(Some), async move {
+        sleep(duration).await;
+        None
+    })
 }
 
 /// Lets the other ready tasks run first, on any runtime.

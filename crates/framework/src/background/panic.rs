@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, TryFutureExt};
 
 use crate::{Error, Result};
 
@@ -11,8 +11,8 @@ use crate::{Error, Result};
 ///
 /// # Errors
 /// [`Error::Panicked`]. The work has been dropped by then, and what it shared may be half updated.
-pub async fn catch_panic<T>(work: impl Future<Output = T>) -> Result<T> {
-    AssertUnwindSafe(work).catch_unwind().await.map_err(|panic| Error::Panicked { message: message(&*panic) })
+pub fn catch_panic<T>(work: impl Future<Output = T>) -> impl Future<Output = Result<T>> {
+    AssertUnwindSafe(work).catch_unwind().map_err(|panic| Error::Panicked { message: message(&*panic) })
 }
 
 fn message(panic: &dyn Any) -> String {

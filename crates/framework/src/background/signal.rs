@@ -2,6 +2,8 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use tokio::sync::Notify;
 
 /// A flag that is raised once, and can be read without a lock or awaited.
@@ -39,11 +41,7 @@ impl Signal {
     }
 
     /// Gives `future` up once the flag is up.
-    pub async fn or<T>(&self, future: impl Future<Output = T>) -> Option<T> {
-        tokio::select! {
-            biased;
-            () = self.raised() => None,
-            value = future => Some(value),
-        }
+    pub fn or<T>(&self, future: impl Future<Output = T>) -> impl Future<Output = Option<T>> {
+        or(self.raised().map(|()| None), future.map(Some))
     }
 }

@@ -27,7 +27,8 @@ pub struct Directory {
     client: Client,
     path: NodePath,
     used: AtomicBool,
-    made: Mutex<Option<Made>>,
+    /// How many levels we created, and in which transaction.
+    made: Mutex<Option<(usize, i64)>>,
 }
 
 /// Whether the last directory that was new to this client existed already. The next is taken to be like it,
@@ -103,8 +104,7 @@ impl Directory {
                         guess.0.store(missing == 0, Relaxed);
                     }
                     if missing > 0 {
-                        *self.made.lock().unwrap() =
-                            Some(Made { path: self.path.clone(), levels: missing, zxid: created.1 });
+                        *self.made.lock().unwrap() = Some((missing, created.1));
                     }
                     let mut node = Ephemeral::new(session, created);
                     node.extra_numbers = (in_batch && missing == 0).into();
@@ -203,8 +203,8 @@ impl Directory {
 
 impl Drop for Directory {
     fn drop(&mut self) {
-        if let Some(made) = self.made.get_mut().unwrap().take() {
-            tidy::later(&self.client, made);
+        if let Some((levels, zxid)) = self.made.get_mut().unwrap().take() {
+            tidy::later(&self.client, Made { path: self.path.clone(), levels, zxid });
         }
     }
 }

@@ -72,7 +72,7 @@ impl Held {
         let release = |inner: &mut Inner| {
             let released = inner.state.release(entered);
             if released.ends_grant {
-                inner.grants.remove(&entered.grant);
+                inner.grants.remove(entered.grant);
                 if !grant.release() {
                     inner.state.stop_passing(grant.node);
                 }

@@ -88,7 +88,7 @@ impl Handle {
     /// The valid grant that the calling task has through `with_lock` or `acquire`.
     pub(crate) fn own_grant(&self) -> Option<Arc<Grant>> {
         let first = |inner: &mut Inner, caller: &Caller<'_>| {
-            inner.state.owned_by(self.spec.mode, caller).next().map(|(grant, _)| inner.grants[&grant].clone())
+            inner.state.owned_by(self.spec.mode, caller).next().map(|(grant, _)| inner.grants[grant].clone())
         };
         caller::with_task(|caller| self.lock.with(|inner| first(inner, caller)))
             .filter(|grant| grant.is_held())
@@ -105,7 +105,7 @@ impl Handle {
     pub(crate) fn is_held(&self) -> bool {
         let node = self
             .lock
-            .with(|inner| inner.state.node_held_in(self.spec.mode).map(|id| inner.nodes[&id].0.clone()));
+            .with(|inner| inner.state.node_held_in(self.spec.mode).map(|id| inner.nodes[id].0.clone()));
         node.is_some_and(|node| node.claim.get().is_some_and(|claim| claim.is_valid()))
     }
 

@@ -14,6 +14,7 @@ use zookeeper_framework::unstable::background::{self, Cleanup, Instant};
 use super::grant::Grant;
 use super::node::{self, Node};
 use super::registry::{Address, Registry};
+use super::small_map::SmallMap;
 use super::state::{Action, GrantId, LockState, NodeId, RequestId, Reuse};
 use crate::queue::{Mode, Queues};
 use crate::{Client, Error, observe};
@@ -46,8 +47,8 @@ pub(super) struct Inner {
     pub(super) state: LockState,
     pub(super) waiters: FxHashMap<RequestId, Waiter>,
     /// A node that is being deleted has a [`Cleanup`], so that the process does not exit before it is gone.
-    pub(super) nodes: FxHashMap<NodeId, (Arc<Node>, Option<Cleanup>)>,
-    pub(super) grants: FxHashMap<GrantId, Arc<Grant>>,
+    pub(super) nodes: SmallMap<NodeId, (Arc<Node>, Option<Cleanup>)>,
+    pub(super) grants: SmallMap<GrantId, Arc<Grant>>,
 }
 
 pub(super) struct Waiter {
@@ -122,17 +123,17 @@ impl Inner {
         let effect = |action| match action {
             Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
             Action::CreateNode { node: id, request, beside } => {
-                let beside = beside.and_then(|writer| nodes.get(&writer)?.0.claim.get().cloned());
+                let beside = beside.and_then(|writer| nodes.get(writer)?.0.claim.get().cloned());
                 let node = Arc::new(Node::new(id, &waiters[&request], beside));
                 nodes.insert(id, (node.clone(), None));
                 Some(Effect::Start(node))
             }
             Action::DeleteNode(id) => {
-                let (node, cleanup) = nodes.get_mut(&id)?;
+                let (node, cleanup) = nodes.get_mut(id)?;
                 *cleanup = Some(Cleanup::begin());
                 Some(Effect::Stop(node.clone()))
             }
-            Action::StartIdleTimer(id) => Some(Effect::StartIdleTimer(nodes.get(&id)?.0.clone())),
+            Action::StartIdleTimer(id) => Some(Effect::StartIdleTimer(nodes.get(id)?.0.clone())),
             Action::StartTimer => Some(Effect::StartTimer),
             Action::WarnOfSelfWait(request) => Some(Effect::WarnOfSelfWait(waiters[&request].spec.clone())),
         };
@@ -141,11 +142,11 @@ impl Inner {
 
     /// The node `id`, if it is being deleted.
     pub(super) fn leaving(&self, id: NodeId) -> Option<Arc<Node>> {
-        self.nodes.get(&id).filter(|(_, cleanup)| cleanup.is_some()).map(|(node, _)| node.clone())
+        self.nodes.get(id).filter(|(_, cleanup)| cleanup.is_some()).map(|(node, _)| node.clone())
     }
 
     pub(super) fn all_leaving(&self) -> Vec<Arc<Node>> {
-        self.nodes.keys().filter_map(|&id| self.leaving(id)).collect()
+        self.nodes.iter().filter_map(|(id, _)| self.leaving(id)).collect()
     }
 
     /// Gives back the memory of a lock that nobody uses.

@@ -11,6 +11,7 @@ mod keep;
 mod lock;
 mod node;
 mod registry;
+mod small_map;
 mod state;
 mod wait;
 

@@ -58,7 +58,7 @@ pub(super) async fn run(lock: Arc<LocalLock>, node: Arc<Node>) {
         {
             waiter.failure = outcome.err().map(Box::new);
         }
-        inner.nodes.remove(&node.id)
+        inner.nodes.remove(node.id)
     };
     let (_entry, was_last) = lock.with_outcome(report_gone, |inner, entry| {
         inner.shrink_if_idle();

@@ -119,7 +119,7 @@ impl Extension for Registry {
                     let own = inner.grants.iter().filter(|(id, _)| !others.contains(id));
                     let own_nodes: FxHashSet<_> = own.map(|(_, grant)| grant.node).collect();
                     holds_any |= !own_nodes.is_empty();
-                    other_grants.extend(others.iter().map(|id| inner.grants[id].clone()));
+                    other_grants.extend(others.iter().map(|id| inner.grants[*id].clone()));
                     let nodes = inner.nodes.iter().filter(|(id, _)| !own_nodes.contains(id));
                     other_nodes.extend(nodes.map(|(_, (node, _))| node.clone()));
                 })

@@ -100,7 +100,7 @@ impl Handle {
     pub(super) fn try_nest(&self, call: &Call, caller: &Caller<'_>, waker: &Waker) -> Option<Held> {
         let ask = self.ask(call, caller);
         let (entered, grant) = self.lock.with(|inner| {
-            inner.state.try_nest(&ask, caller).map(|entered| (entered, inner.grants[&entered.grant].clone()))
+            inner.state.try_nest(&ask, caller).map(|entered| (entered, inner.grants[entered.grant].clone()))
         })?;
         self.if_valid(Held::new(entered, grant, caller, waker))
     }
@@ -226,7 +226,7 @@ impl Request<'_> {
             Refusal::Upgrade => Error::Upgrade { path },
             Refusal::Lost(grant) => {
                 inner.state.told_of_loss(grant, next_stamp());
-                inner.grants[&grant].lost_error(&path)
+                inner.grants[grant].lost_error(&path)
             }
         }
     }
@@ -246,17 +246,18 @@ impl Drop for Request<'_> {
 /// A reader can join a node that is in use, and anyone a kept one, so a release is not the only time to look.
 fn stop_reuse_if_revoked(inner: &mut Inner) {
     if let Some(node) = inner.state.latest_node()
-        && inner.nodes[&node].0.claim.get().is_some_and(|claim| !claim.may_be_passed_on())
+        && inner.nodes[node].0.claim.get().is_some_and(|claim| !claim.may_be_passed_on())
     {
         inner.state.stop_passing(node);
     }
 }
 
 fn grant_of(Inner { state, nodes, grants, .. }: &mut Inner, entered: Entered) -> Arc<Grant> {
-    let new = || {
+    grants.get(entered.grant).cloned().unwrap_or_else(|| {
         let (node, number) = state.place_of(entered.grant);
-        let claim = nodes[&node].0.claim.get().expect("a node is granted after its claim is set");
-        Arc::new(Grant::new(claim.clone(), node, number))
-    };
-    grants.entry(entered.grant).or_insert_with(new).clone()
+        let claim = nodes[node].0.claim.get().expect("a node is granted after its claim is set");
+        let grant = Arc::new(Grant::new(claim.clone(), node, number));
+        grants.insert(entered.grant, grant.clone());
+        grant
+    })
 }

@@ -1,22 +1,21 @@
 //! Who holds the lock, and how their holds are nested.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, Task};
+use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 
 #[derive(Default)]
 pub(super) struct Holds {
-    holds: FxHashMap<HoldId, Hold>,
-    grants: FxHashMap<GrantId, Grant>,
+    holds: SmallMap<HoldId, Hold>,
+    grants: SmallMap<GrantId, Grant>,
     /// The exclusive grants, oldest first. All but the last have been lost, and not released yet.
     exclusive: SmallVec<[GrantId; 1]>,
     /// The reads and permits, by where they were taken.
-    shared: BTreeSet<(Place, HoldId)>,
+    shared: SmallSet<(Place, HoldId)>,
 }
 
 pub(super) struct Hold {
@@ -106,21 +105,21 @@ impl Holds {
     }
 
     pub(super) fn get(&self, id: HoldId) -> Option<&Hold> {
-        self.holds.get(&id)
+        self.holds.get(id)
     }
 
     #[inline]
     pub(super) fn hold(&self, id: HoldId) -> &Hold {
-        &self.holds[&id]
+        &self.holds[id]
     }
 
     #[inline]
     pub(super) fn grant(&self, id: GrantId) -> &Grant {
-        &self.grants[&id]
+        &self.grants[id]
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Hold> {
-        self.holds.values()
+        self.holds.iter().map(|(_, hold)| hold)
     }
 
     /// The exclusive grants, newest first.
@@ -129,10 +128,15 @@ impl Holds {
         self.exclusive.iter().rev().map(|&id| (id, self.grant(id)))
     }
 
+    #[inline]
+    pub(super) fn has_shared(&self) -> bool {
+        !self.shared.is_empty()
+    }
+
     /// The reads and permits that were taken at places from `first` to `last`, newest first at each.
     pub(super) fn shared_at(&self, first: Place, last: Place) -> impl Iterator<Item = HoldId> {
         let range = (first, HoldId(NonZeroU64::MIN))..=(last, HoldId(NonZeroU64::MAX));
-        self.shared.range(range).rev().map(|&(_, id)| id)
+        self.shared.keys_in(range).rev().map(|(_, id)| id)
     }
 
     /// The reads and permits that `task` took at this kind of place, in any branch.
@@ -148,7 +152,7 @@ impl Holds {
     /// The holds of the exclusive grant that `id` is nested in, or is the first of.
     #[inline]
     pub(super) fn nesting_of(&self, id: HoldId) -> &[HoldId] {
-        let within = self.holds.get(&id).and_then(|hold| self.grants.get(&hold.within?));
+        let within = self.holds.get(id).and_then(|hold| self.grants.get(hold.within?));
         within.map_or(&[], |grant| &grant.nesting)
     }
 
@@ -161,7 +165,7 @@ impl Holds {
     }
 
     pub(super) fn tell_of_loss(&mut self, id: GrantId, when: u64) {
-        if let Some(grant) = self.grants.get_mut(&id) {
+        if let Some(grant) = self.grants.get_mut(id) {
             grant.told.get_or_insert(when);
         }
     }
@@ -177,7 +181,9 @@ impl Holds {
     ) {
         let (Ask { mode, owner, .. }, Caller { task, branch, .. }) = (*ask, *caller);
         let hold = Hold { mode, owner, task, branch, grant, within, count: 1 };
-        self.shared.extend(hold.place().map(|place| (place, id)));
+        if let Some(place) = hold.place() {
+            self.shared.add((place, id));
+        }
         self.holds.insert(id, hold);
         self.grant_mut(grant).holds += 1;
         if let Some(within) = within {
@@ -187,17 +193,17 @@ impl Holds {
 
     #[inline]
     pub(super) fn count_mut(&mut self, id: HoldId) -> &mut usize {
-        &mut self.holds.get_mut(&id).expect("a hold lasts until it is released").count
+        &mut self.holds.get_mut(id).expect("a hold lasts until it is released").count
     }
 
     /// Removes a hold. Holds can end in any order.
     pub(super) fn remove(&mut self, id: HoldId) -> Removed {
         let mut removed = Removed::default();
-        let Some(hold) = self.holds.remove(&id) else { return removed };
+        let Some(hold) = self.holds.remove(id) else { return removed };
         if let Some(place) = hold.place() {
-            self.shared.remove(&(place, id));
+            self.shared.remove((place, id));
         }
-        if let Some(within) = hold.within.and_then(|within| self.grants.get_mut(&within)) {
+        if let Some(within) = hold.within.and_then(|within| self.grants.get_mut(within)) {
             within.nesting.retain(|other| *other != id);
             removed.innermost = within.nesting.last().copied();
         }
@@ -205,12 +211,12 @@ impl Holds {
         grant.holds -= 1;
         if grant.holds == 0 {
             self.exclusive.retain(|other| *other != hold.grant);
-            removed.grant = self.grants.remove(&hold.grant);
+            removed.grant = self.grants.remove(hold.grant);
         }
         removed
     }
 
     fn grant_mut(&mut self, id: GrantId) -> &mut Grant {
-        self.grants.get_mut(&id).expect("a grant lasts as long as its holds")
+        self.grants.get_mut(id).expect("a grant lasts as long as its holds")
     }
 }

@@ -1,26 +1,25 @@
 //! This client's nodes in the server's queue, from wanting one to its deletion.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::time::Duration;
 
-use rustc_hash::FxHashMap;
 use zookeeper_framework::unstable::background::Instant;
 
 use super::{NodeId, RequestId, Reuse};
+use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 use crate::token::MAX_GRANTS_PER_NODE;
 
 #[derive(Default)]
 pub(super) struct Nodes {
-    all: FxHashMap<NodeId, Node>,
+    all: SmallMap<NodeId, Node>,
     /// Those that hold the lock and are not known to be lost, by whether they read.
-    valid: BTreeSet<(bool, NodeId)>,
+    valid: SmallSet<(bool, NodeId)>,
     /// The node that the server granted last, until it is let go. Only this one can take more readers.
     latest: Option<NodeId>,
     /// Those that wait for earlier deletions, and the moments at which the unfinished deletions began.
-    deferred: BTreeSet<NodeId>,
-    deletions: BTreeSet<NonZeroU64>,
+    deferred: SmallSet<NodeId>,
+    deletions: SmallSet<NonZeroU64>,
 }
 
 struct Node {
@@ -70,27 +69,25 @@ impl Nodes {
 
     /// Holds a new node back until the deletions that are under way have finished.
     pub(super) fn defer(&mut self, id: NodeId) {
-        self.deferred.insert(id);
+        self.deferred.add(id);
     }
 
     /// A deferred node that need wait no longer.
     pub(super) fn next_to_create(&mut self) -> Option<NodeId> {
-        let first = self.deferred.first()?;
-        self.deletions
-            .first()
-            .is_none_or(|&deletion| first.0 < deletion)
-            .then(|| self.deferred.pop_first())?
+        let first = self.deferred.first_key()?;
+        let is_due = self.deletions.first_key().is_none_or(|deletion| first.0 < deletion);
+        is_due.then_some(first).inspect(|&first| _ = self.deferred.remove(first))
     }
 
     pub(super) fn set_reuse(&mut self, id: NodeId, reuse: Reuse) {
-        if let Some(node) = self.all.get_mut(&id) {
+        if let Some(node) = self.all.get_mut(id) {
             node.reuse = reuse;
         }
     }
 
     /// Notes the server's grant. `false` if the node has been given up meanwhile.
     pub(super) fn grant(&mut self, id: NodeId, now: Instant) -> bool {
-        let Some(node @ Node { phase: Phase::Queued, .. }) = self.all.get_mut(&id) else { return false };
+        let Some(node @ Node { phase: Phase::Queued, .. }) = self.all.get_mut(id) else { return false };
         node.phase = Phase::Granted(Granted {
             since: now,
             users: 0,
@@ -101,7 +98,7 @@ impl Nodes {
             idle_since: None,
             is_idle_timer_running: false,
         });
-        self.valid.insert((node.mode == Mode::Read, id));
+        self.valid.add((node.mode == Mode::Read, id));
         self.latest = Some(id);
         true
     }
@@ -119,7 +116,7 @@ impl Nodes {
     }
 
     fn free_for(&self, id: NodeId, mode: Mode) -> Option<(&Node, &Granted)> {
-        let node @ Node { phase: Phase::Granted(granted), .. } = self.all.get(&id)? else { return None };
+        let node @ Node { phase: Phase::Granted(granted), .. } = self.all.get(id)? else { return None };
         let is_free = node.mode == mode
             && granted.may_pass
             && (granted.users == 0 || mode == Mode::Read)
@@ -143,7 +140,7 @@ impl Nodes {
 
     /// For how much longer an idle node may be kept. Once it is in use again, its timer stops.
     pub(super) fn idle_time_left(&mut self, id: NodeId, now: Instant) -> Option<Duration> {
-        let Node { reuse, phase: Phase::Granted(node), .. } = self.all.get_mut(&id)? else { return None };
+        let Node { reuse, phase: Phase::Granted(node), .. } = self.all.get_mut(id)? else { return None };
         node.is_idle_timer_running = node.idle_since.is_some();
         Some(reuse.keep.saturating_sub(now.duration_since(node.idle_since?)))
     }
@@ -176,9 +173,9 @@ impl Nodes {
     }
 
     pub(super) fn lose(&mut self, id: NodeId) {
-        if let Some(Node { mode, phase: Phase::Granted(node), .. }) = self.all.get_mut(&id) {
+        if let Some(Node { mode, phase: Phase::Granted(node), .. }) = self.all.get_mut(id) {
             (node.may_pass, node.is_lost) = (false, true);
-            self.valid.remove(&(*mode == Mode::Read, id));
+            self.valid.remove((*mode == Mode::Read, id));
         }
     }
 
@@ -189,41 +186,42 @@ impl Nodes {
 
     /// Gives a node up, and tells whether it has to be deleted. One that was never created is just forgotten.
     pub(super) fn let_go(&mut self, id: NodeId, since: NonZeroU64) -> bool {
-        if self.deferred.remove(&id) {
-            self.all.remove(&id);
+        if self.deferred.remove(id).is_some() {
+            self.all.remove(id);
         }
         self.lose(id);
         self.latest.take_if(|latest| *latest == id);
-        let Some(node) = self.all.get_mut(&id).filter(|node| !matches!(node.phase, Phase::Deleting { .. }))
+        let Some(node) = self.all.get_mut(id).filter(|node| !matches!(node.phase, Phase::Deleting { .. }))
         else {
             return false;
         };
         node.phase = Phase::Deleting { since };
-        self.deletions.insert(since)
+        self.deletions.add(since);
+        true
     }
 
     /// Forgets a node that is gone, and tells whether it was still waiting for its grant.
     pub(super) fn remove(&mut self, id: NodeId) -> bool {
         self.lose(id);
         self.latest.take_if(|latest| *latest == id);
-        let phase = self.all.remove(&id).map(|node| node.phase);
+        let phase = self.all.remove(id).map(|node| node.phase);
         if let Some(Phase::Deleting { since }) = phase {
-            self.deletions.remove(&since);
+            self.deletions.remove(since);
         }
         matches!(phase, Some(Phase::Queued))
     }
 
     pub(super) fn mode(&self, id: NodeId) -> Option<Mode> {
-        self.all.get(&id).map(|node| node.mode)
+        self.all.get(id).map(|node| node.mode)
     }
 
     pub(super) fn request(&self, id: NodeId) -> Option<RequestId> {
-        self.all.get(&id)?.request
+        self.all.get(id)?.request
     }
 
     /// Whether it can serve more requests than the one that it was made for.
     pub(super) fn is_shared(&self, id: NodeId) -> bool {
-        self.all.get(&id).is_some_and(Node::is_shared)
+        self.all.get(id).is_some_and(Node::is_shared)
     }
 
     pub(super) fn latest(&self) -> Option<NodeId> {
@@ -233,15 +231,15 @@ impl Nodes {
     /// The newest node that is in use on the read side, or on any other.
     pub(super) fn newest_valid(&self, reads: bool) -> Option<NodeId> {
         let range = (reads, NodeId(NonZeroU64::MIN))..=(reads, NodeId(NonZeroU64::MAX));
-        self.valid.range(range).rev().map(|&(_, id)| id).find(|&id| self.users(id) != Some(0))
+        self.valid.keys_in(range).rev().map(|(_, id)| id).find(|&id| self.users(id) != Some(0))
     }
 
     #[inline]
     fn granted(&self, id: NodeId) -> Option<&Granted> {
-        if let Phase::Granted(granted) = &self.all.get(&id)?.phase { Some(granted) } else { None }
+        if let Phase::Granted(granted) = &self.all.get(id)?.phase { Some(granted) } else { None }
     }
 
     fn granted_mut(&mut self, id: NodeId) -> Option<&mut Granted> {
-        if let Phase::Granted(granted) = &mut self.all.get_mut(&id)?.phase { Some(granted) } else { None }
+        if let Phase::Granted(granted) = &mut self.all.get_mut(id)?.phase { Some(granted) } else { None }
     }
 }

@@ -45,6 +45,9 @@ pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
             (None, false) => {}
         }
     }
+    if !holds.has_shared() && ask.through.is_none() {
+        return Reentry::Queue { behind: holder.and_then(|hold| self_wait(holds, hold, caller)) };
+    }
     let shared = shared_around(holds, ask, caller);
     if let Some(hold) = shared.filter(|&id| holds.hold(id).mode == Mode::Read) {
         let grant = holds.hold(hold).grant;

@@ -7,14 +7,15 @@ use rustc_hash::FxHashMap;
 use zookeeper_framework::unstable::background::Instant;
 
 use super::{HoldId, NodeId, Refusal, RequestId, Reuse, Task};
+use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 
 #[derive(Default)]
 pub(super) struct Requests {
     all: FxHashMap<RequestId, Request>,
     lines: BTreeSet<(Line, RequestId)>,
-    deadlines: BTreeSet<(Instant, RequestId)>,
-    deadline_of: FxHashMap<RequestId, Instant>,
+    deadlines: SmallSet<(Instant, RequestId)>,
+    deadline_of: SmallMap<RequestId, Instant>,
 }
 
 /// Where requests wait in the order that they asked.
@@ -113,12 +114,12 @@ impl Requests {
     pub(super) fn set_deadline(&mut self, id: RequestId, deadline: Instant) {
         self.clear_deadline(id);
         self.deadline_of.insert(id, deadline);
-        self.deadlines.insert((deadline, id));
+        self.deadlines.add((deadline, id));
     }
 
     pub(super) fn clear_deadline(&mut self, id: RequestId) {
-        if let Some(deadline) = self.deadline_of.remove(&id) {
-            self.deadlines.remove(&(deadline, id));
+        if let Some(deadline) = self.deadline_of.remove(id) {
+            self.deadlines.remove((deadline, id));
         }
     }
 
@@ -128,7 +129,7 @@ impl Requests {
 
     /// A request whose deadline has passed.
     pub(super) fn next_overdue(&mut self, now: Instant) -> Option<RequestId> {
-        let &(_, id) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now)?;
+        let (_, id) = self.deadlines.first_key().filter(|(deadline, _)| *deadline <= now)?;
         self.clear_deadline(id);
         Some(id)
     }

@@ -31,7 +31,7 @@ pub(super) struct Queue {
 struct Streak {
     /// The last number that its create used up.
     number: u32,
-    directory: Watch,
+    directory: Box<Watch>,
 }
 
 pub(super) struct Ticket {
@@ -42,7 +42,7 @@ pub(super) struct Ticket {
     pub(super) keeper: Option<LeaseKeeper>,
     /// On our own node, once we have had reason to look at it.
     pub(super) watch: Option<Watch>,
-    directory: Option<Watch>,
+    directory: Option<Box<Watch>>,
 }
 
 impl Queue {
@@ -94,7 +94,7 @@ impl Queue {
         let was_uncontended = self.was_uncontended.swap(is_uncontended, Ordering::Relaxed);
         if was_uncontended && is_uncontended && ticket.directory.is_none() {
             let watched = ticket.node.session().get_and_watch(self.directory.path()).await;
-            ticket.directory = watched.ok().map(|(_, _, watch)| watch);
+            ticket.directory = watched.ok().map(|(_, _, watch)| Box::new(watch));
         }
         // If our node is there to be deleted after the watch was set, the watch is on our directory.
         let deleted = ticket.node.delete().await?;
