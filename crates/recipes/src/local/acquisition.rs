@@ -9,7 +9,7 @@ use super::caller::next_stamp;
 use super::grant::Grant;
 use super::lock::{Inner, LocalLock, Spec};
 use super::node::Node;
-use super::state::{Branch, Caller, Entered, HoldId, Released, Task};
+use super::state::{Ask, Branch, Caller, Entered, HoldId, Owner, Released, Task};
 use crate::{Error, LossCause, Result, observe};
 
 /// A hold that has not been released. Whoever has it must see to that.
@@ -37,12 +37,13 @@ pub(crate) struct Deletion {
 
 impl Held {
     #[inline]
-    pub(super) fn new(entered: Entered, grant: Arc<Grant>, caller: &Caller<'_>, waker: &Waker) -> Self {
+    pub(super) fn new(entered: Entered, grant: Arc<Grant>, ask: &Ask, caller: &Caller<'_>, waker: &Waker) -> Self {
+        let is_known_by_branch = caller.branch != Branch::Root && matches!(ask.owner, Owner::Task | Owner::Guard);
         Self {
             entered,
             grant,
             task: caller.task,
-            _waker: (caller.branch != Branch::Root).then(|| waker.clone()),
+            _waker: is_known_by_branch.then(|| waker.clone()),
         }
     }
 
@@ -124,7 +125,7 @@ impl Deletion {
         };
         tokio::select! {
             biased;
-            () = self.node.gone.raised() => match self.node.deleted.get() {
+            () = self.node.gone.raised() => match self.node.deleted.get().map(|deleted| deleted.as_ref().map_err(Box::as_ref)) {
                 Some(Ok(true)) => Ok(()),
                 Some(Ok(false)) => Err(Error::LockLost { path: path.clone(), cause: LossCause::NodeDeleted }),
                 // The lease ended with the session, and a caller who woke sooner would have seen that first.

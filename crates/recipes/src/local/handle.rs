@@ -57,7 +57,7 @@ impl Handle {
             Some(held) => held,
             None => self.wait(&call).await?,
         };
-        Ok(self.acquisition(held))
+        Ok(Acquisition { lock: self.lock.clone(), spec: self.spec.clone(), held: Some(held) })
     }
 
     /// Takes the lock for the calling task, until `release` or the handle's drop.
@@ -128,10 +128,6 @@ impl Handle {
         }
         Ok(())
     }
-
-    pub(super) fn acquisition(&self, held: Held) -> Acquisition {
-        Acquisition { lock: self.lock.clone(), spec: self.spec.clone(), held: Some(held) }
-    }
 }
 
 impl Acquisition {
@@ -141,10 +137,6 @@ impl Acquisition {
         let mut call = Call::new(owner, Limit::None);
         call.from = self.held.as_ref().map(Held::id);
         writer.with(|spec| spec.mode = Mode::Read).enter(call).await
-    }
-
-    pub(super) fn into_held(mut self) -> Held {
-        self.held.take().expect("only a release takes the hold")
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a node's task does for `keep_for`: it looks out for reasons to stop keeping the node.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 
 use zookeeper_framework::unstable::background::{Instant, sleep};
@@ -9,7 +8,8 @@ use super::lock::LocalLock;
 use super::node::Node;
 use crate::queue::Claim;
 
-pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim) -> Infallible {
+/// Never resolves.
+pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim) {
     let rivals = async {
         claim.rival_queued().await;
         lock.with(|inner| inner.state.rival_queued(node.id));
@@ -18,10 +18,10 @@ pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim
         claim.revoked.raised().await;
         lock.with(|inner| inner.state.stop_passing(node.id));
     };
-    tokio::join!(biased; rivals, revocation, time_idleness(lock, node)).2
+    tokio::join!(biased; rivals, revocation, time_idleness(lock, node));
 }
 
-async fn time_idleness(lock: &Arc<LocalLock>, node: &Node) -> Infallible {
+async fn time_idleness(lock: &Arc<LocalLock>, node: &Node) {
     loop {
         node.fell_idle.notified().await;
         while let Some(left) = lock.with(|inner| inner.state.check_idle_time(node.id, Instant::now())) {

@@ -92,7 +92,8 @@ impl LocalLock {
         if !inner.state.is_unsettled() {
             return then(&mut inner, result);
         }
-        let effects = inner.settle();
+        let mut effects = SmallVec::new();
+        inner.settle(&mut effects);
         let result = then(&mut inner, result);
         drop(inner);
         for effect in effects {
@@ -118,7 +119,7 @@ impl LocalLock {
 }
 
 impl Inner {
-    fn settle(&mut self) -> SmallVec<[Effect; 3]> {
+    fn settle(&mut self, effects: &mut SmallVec<[Effect; 3]>) {
         let Self { state, waiters, nodes, .. } = self;
         let effect = |action| match action {
             Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
@@ -137,7 +138,7 @@ impl Inner {
             Action::StartTimer => Some(Effect::StartTimer),
             Action::WarnOfSelfWait(request) => Some(Effect::WarnOfSelfWait(waiters[&request].spec.clone())),
         };
-        state.settle(Instant::now()).filter_map(effect).collect()
+        state.settle(Instant::now()).filter_map(effect).for_each(|effect| effects.push(effect));
     }
 
     /// The node `id`, if it is being deleted.
@@ -149,10 +150,11 @@ impl Inner {
         self.nodes.iter().filter_map(|(id, _)| self.leaving(id)).collect()
     }
 
-    /// Gives back the memory of a lock that nobody uses.
-    pub(super) fn shrink_if_idle(&mut self) {
-        if self.state.shrink_if_idle() {
-            (self.waiters, self.nodes, self.grants) = Default::default();
+    /// Gives back the memory that the lock needed when it was busier.
+    pub(super) fn shrink(&mut self) {
+        self.waiters.shrink_to(2 * self.waiters.len());
+        if self.state.shrink() {
+            (self.nodes, self.grants) = Default::default();
         }
     }
 }

@@ -5,6 +5,7 @@
 
 mod acquisition;
 mod caller;
+mod closing;
 mod grant;
 mod handle;
 mod keep;

@@ -29,7 +29,7 @@ const LINGER: Duration = Duration::from_secs(1);
 const LINGER_TOGETHER: Duration = Duration::from_millis(20);
 
 /// The path on the server, and whether it is a semaphore's. Multi-locks go in this order.
-pub(super) type Address = (String, bool);
+pub(super) type Address = (Arc<str>, bool);
 
 #[derive(Default)]
 pub(super) struct Registry {
@@ -44,7 +44,7 @@ impl Registry {
     /// The lock that every handle to this path shares. It is forgotten when the last of them goes.
     pub(super) fn open(Spec { client, path, mode, .. }: &Spec) -> Result<Arc<LocalLock>> {
         let registry = client.extension::<Self>();
-        let address = (client.full_path(path)?, matches!(mode, Mode::Permits { .. }));
+        let address = (client.full_path(path)?.into(), matches!(mode, Mode::Permits { .. }));
         if let Some(lock) = registry.locks.get(&address).and_then(|lock| lock.upgrade()) {
             return Ok(lock);
         }
@@ -57,6 +57,15 @@ impl Registry {
         }))
     }
 
+    /// The locks that exist now, in the order of their addresses.
+    pub(super) fn all(&self) -> Vec<Arc<LocalLock>> {
+        // Dropping a lock's last handle takes it out of the map, so none is upgraded while that is being read.
+        let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
+        let mut locks: Vec<_> = locks.iter().filter_map(Weak::upgrade).collect();
+        locks.sort_unstable_by(|a, b| a.address.cmp(&b.address));
+        locks
+    }
+
     pub(super) fn forget(&self, address: &Address) {
         // A new lock may have taken the address already.
         self.locks.remove_if(address, |_, lock| lock.strong_count() == 0);
@@ -65,10 +74,7 @@ impl Registry {
     pub(super) fn tick_later(&self, lock: &Arc<LocalLock>) {
         self.ticking.add(Arc::downgrade(lock), TICK, async |locks| {
             for lock in locks.iter().filter_map(Weak::upgrade) {
-                lock.with(|inner| {
-                    inner.state.tick(Instant::now());
-                    inner.waiters.shrink_to(2 * inner.waiters.len());
-                });
+                lock.with_outcome(|inner| inner.state.tick(Instant::now()), |inner, ()| inner.shrink());
             }
         });
     }
@@ -110,9 +116,8 @@ impl Extension for Registry {
     }
 
     fn all_but_callers_released(&self, caller: &Waker) -> Option<BoxFuture<'static, ()>> {
-        let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
         let (mut holds_any, mut other_grants, mut other_nodes) = (false, Vec::new(), Vec::new());
-        for lock in locks.iter().filter_map(Weak::upgrade) {
+        for lock in self.all() {
             caller::with_waker(caller, |caller| {
                 lock.with(|inner| {
                     let others: FxHashSet<_> = inner.state.grants_of_others(caller).collect();

@@ -1,6 +1,7 @@
 //! Asking for a lock, from the caller's side.
 
 use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
@@ -13,6 +14,7 @@ use zookeeper_framework::unstable::background::Instant;
 
 use super::acquisition::Held;
 use super::caller::{self, last_stamp, next_stamp};
+use super::closing;
 use super::grant::Grant;
 use super::handle::Handle;
 use super::lock::{Inner, Waiter};
@@ -102,7 +104,7 @@ impl Handle {
         let (entered, grant) = self.lock.with(|inner| {
             inner.state.try_nest(&ask, caller).map(|entered| (entered, inner.grants[entered.grant].clone()))
         })?;
-        self.if_valid(Held::new(entered, grant, caller, waker))
+        self.if_valid(Held::new(entered, grant, &ask, caller, waker))
     }
 
     /// Waits for the lock within the call's limit.
@@ -128,9 +130,11 @@ impl Handle {
             });
             let held = held.await?;
             // If the subscriber panics, the hold must not outlive the call.
-            let acquisition = self.acquisition(held);
-            observed.granted(acquisition.grant().token);
-            Ok(acquisition.into_held())
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observed.granted(held.grant.token))) {
+                held.end(&self.lock, &self.spec);
+                resume_unwind(panic);
+            }
+            Ok(held)
         }
     }
 
@@ -167,7 +171,7 @@ impl Request<'_> {
                 (self.answer(inner, &ask, caller, &mut spare, failure), last_poll)
             });
             let Some((entered, grant)) = answer? else { return Poll::Pending };
-            if let Some(held) = handle.if_valid(Held::new(entered, grant, caller, waker)) {
+            if let Some(held) = handle.if_valid(Held::new(entered, grant, &ask, caller, waker)) {
                 return Poll::Ready(Ok(held));
             }
         }
@@ -183,7 +187,7 @@ impl Request<'_> {
         failure: Option<Box<Error>>,
     ) -> Result<Option<(Entered, Arc<Grant>)>> {
         let spec = &self.handle.spec;
-        if spec.client.is_closing() {
+        if closing::has_begun(&spec.client) {
             inner.state.close();
         }
         if self.id.is_none() {

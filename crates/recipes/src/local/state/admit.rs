@@ -96,10 +96,16 @@ impl LockState {
             return Answer::Refused(Refusal::Busy);
         }
         // Of those who merely wait beside their own task, the first speaks for all.
-        let is_spoken_for = self.requests.head(request.line()).is_some_and(|(_, head)| head.task == task);
-        let behind = behind.filter(|wait| wait.may_deadlock || !is_spoken_for);
-        self.changes.extend(behind.map(|_| Change::SelfWait(id)));
-        self.changes.push(Change::Line(request.line()));
+        let line = request.line();
+        let is_spoken_for = || self.requests.head(line).is_some_and(|(_, head)| head.task == task);
+        let behind = behind.filter(|wait| wait.may_deadlock || !is_spoken_for());
+        if behind.is_some() {
+            self.changes.push(Change::SelfWait(id));
+        }
+        // Joining a line behind others changes nothing for anyone.
+        if request.node.is_some() || self.requests.first_in(line).is_none_or(|first| id < first) {
+            self.changes.push(Change::Line(line));
+        }
         let is_nested = request.inside.is_some();
         self.requests.add(id, Request { status: Status::Waiting(behind), ..request });
         Answer::Wait { request: id, is_nested }
@@ -186,13 +192,13 @@ impl LockState {
 
     #[inline]
     fn is_first(&self, request: Option<RequestId>, hold: HoldId) -> bool {
-        self.requests.head(Line::Inside(hold)).is_none_or(|(head, _)| request.is_some_and(|id| id < head))
+        self.requests.first_in(Line::Inside(hold)).is_none_or(|head| request.is_some_and(|id| id < head))
     }
 
     /// Whether the next `settle` would offer `ask` a node that is being kept.
     fn is_kept_for(&self, ask: &Ask) -> bool {
         self.nodes.latest().is_some_and(|node| self.nodes.is_kept_for(node, ask.mode))
-            && self.requests.head(Line::Queue).is_none()
+            && self.requests.first_in(Line::Queue).is_none()
     }
 
     fn add_own_node(&mut self, request: RequestId, ask: &Ask) -> NodeId {

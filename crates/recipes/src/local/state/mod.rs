@@ -22,7 +22,6 @@ mod settle;
 #[cfg(test)]
 mod tests;
 
-use smallvec::SmallVec;
 use zookeeper_framework::unstable::background::Instant;
 
 use self::ask::Ids;
@@ -43,7 +42,7 @@ pub(crate) struct LockState {
     is_closed: bool,
     is_timer_running: bool,
     /// What the events since the last `settle` have touched.
-    changes: SmallVec<[Change; 3]>,
+    changes: Vec<Change>,
     actions: Vec<Action>,
 }
 
@@ -141,7 +140,11 @@ impl LockState {
     fn end_hold(&mut self, id: HoldId) -> bool {
         self.dismiss_line(id);
         let removed = self.holds.remove(id);
-        self.changes.extend(removed.innermost.map(|hold| Change::Line(Line::Inside(hold))));
+        if let Some(line) = removed.innermost.map(Line::Inside)
+            && self.requests.first_in(line).is_some()
+        {
+            self.changes.push(Change::Line(line));
+        }
         let Some(grant) = removed.grant else { return false };
         for read in grant.nesting {
             self.dismiss_line(read);
@@ -218,19 +221,21 @@ impl LockState {
         }
     }
 
-    /// Gives back the memory of a lock that nobody uses, and tells whether it is one.
-    pub(crate) fn shrink_if_idle(&mut self) -> bool {
+    /// Gives back the memory that is not in use, and tells whether that is all. Nothing may be unsettled.
+    pub(crate) fn shrink(&mut self) -> bool {
+        if self.requests.is_empty() {
+            (self.requests, self.changes, self.actions) = Default::default();
+        }
         let is_idle = self.nodes.is_empty() && self.requests.is_empty() && self.holds.is_empty();
         if is_idle {
-            let Self { ids, is_closed, is_timer_running, .. } = *self;
-            *self = Self { ids, is_closed, is_timer_running, ..Self::default() };
+            (self.nodes, self.holds) = Default::default();
         }
         is_idle
     }
 
     fn request_served_by(&self, node: NodeId) -> Option<RequestId> {
-        let head = || self.requests.head(Line::Queue).filter(|_| self.next_node == Some(node));
-        self.nodes.request(node).or_else(|| head().map(|(id, _)| id))
+        let head = || self.requests.first_in(Line::Queue).filter(|_| self.next_node == Some(node));
+        self.nodes.request(node).or_else(head)
     }
 
     /// Takes a request out of its line, and lets go of what was being kept or made for it.
@@ -261,7 +266,7 @@ impl LockState {
 
     /// Has all who wait to nest in `hold` ask again.
     fn dismiss_line(&mut self, hold: HoldId) {
-        while let Some((id, _)) = self.requests.head(Line::Inside(hold)) {
+        while let Some(id) = self.requests.first_in(Line::Inside(hold)) {
             self.end_wait(id, Status::Dismissed);
         }
     }

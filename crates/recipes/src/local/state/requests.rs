@@ -1,6 +1,5 @@
 //! The calls that are waiting: in which line, and until when.
 
-use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 
 use rustc_hash::FxHashMap;
@@ -13,7 +12,9 @@ use crate::queue::Mode;
 #[derive(Default)]
 pub(super) struct Requests {
     all: FxHashMap<RequestId, Request>,
-    lines: BTreeSet<(Line, RequestId)>,
+    /// The lines.
+    queue: SmallSet<RequestId>,
+    inside: SmallSet<(HoldId, RequestId)>,
     deadlines: SmallSet<(Instant, RequestId)>,
     deadline_of: SmallMap<RequestId, Instant>,
 }
@@ -73,8 +74,10 @@ impl Requests {
 
     /// Adds a request. Unless it waits for a node of its own alone, it takes the place in its line that `id` gives it.
     pub(super) fn add(&mut self, id: RequestId, request: Request) {
-        if request.inside.is_some() || request.node.is_none() {
-            self.lines.insert((request.line(), id));
+        match request.inside {
+            Some(hold) => self.inside.add((hold, id)),
+            None if request.node.is_none() => self.queue.add(id),
+            None => {}
         }
         self.all.insert(id, request);
     }
@@ -91,16 +94,28 @@ impl Requests {
         self.all.remove(&id)
     }
 
+    #[inline]
+    pub(super) fn first_in(&self, line: Line) -> Option<RequestId> {
+        match line {
+            Line::Queue => self.queue.first_key(),
+            Line::Inside(_) if self.inside.is_empty() => None,
+            Line::Inside(hold) => {
+                let range = (hold, RequestId(NonZeroU64::MIN))..=(hold, RequestId(NonZeroU64::MAX));
+                self.inside.keys_in(range).next().map(|(_, id)| id)
+            }
+        }
+    }
+
+    #[inline]
     pub(super) fn head(&self, line: Line) -> Option<(RequestId, &Request)> {
-        let first = match line {
-            Line::Queue => self.lines.first(),
-            Line::Inside(_) => self.lines.range((line, RequestId(NonZeroU64::MIN))..).next(),
-        };
-        first.filter(|(other, _)| *other == line).map(|&(_, id)| (id, &self.all[&id]))
+        self.first_in(line).map(|id| (id, &self.all[&id]))
     }
 
     pub(super) fn leave_line(&mut self, line: Line, id: RequestId) {
-        self.lines.remove(&(line, id));
+        match line {
+            Line::Queue => self.queue.remove(id),
+            Line::Inside(hold) => self.inside.remove((hold, id)),
+        };
     }
 
     /// Those that would begin a new grant, oldest first.

@@ -81,10 +81,6 @@ impl LockState {
                 _ => {}
             }
         }
-        // A lock that is merely held needs no room for waiters.
-        if self.requests.is_empty() {
-            self.requests = Default::default();
-        }
     }
 
     /// Lets a node go if it has been idle for its time. Otherwise gives when to ask again, if it is still idle.
@@ -113,7 +109,7 @@ impl LockState {
         }
         let is_kept = self.nodes.latest() == Some(node)
             && self.nodes.mode(node).is_some_and(|mode| self.nodes.is_kept_for(node, mode))
-            && self.requests.head(Line::Queue).is_none()
+            && self.requests.first_in(Line::Queue).is_none()
             && !self.is_closed;
         if !is_kept {
             self.let_go(node);

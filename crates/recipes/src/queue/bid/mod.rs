@@ -97,7 +97,7 @@ impl Queues {
 /// they are gone. For that reason `quit` interrupts its waits, but never a create.
 pub(crate) struct Bid<'a> {
     queues: &'a Queues,
-    wish: Wish,
+    wish: &'a Wish,
     data: &'a [u8],
     quit: &'a Signal,
     tickets: Vec<Ticket>,
@@ -105,7 +105,7 @@ pub(crate) struct Bid<'a> {
 }
 
 impl<'a> Bid<'a> {
-    pub(crate) fn new(queues: &'a Queues, wish: Wish, data: &'a [u8], quit: &'a Signal) -> Self {
+    pub(crate) fn new(queues: &'a Queues, wish: &'a Wish, data: &'a [u8], quit: &'a Signal) -> Self {
         Self { queues, wish, data, quit, tickets: Vec::new(), turnstile: None }
     }
 
@@ -176,7 +176,7 @@ impl<'a> Bid<'a> {
         if self.quit.is_raised() {
             return Ok(Waited::Busy);
         }
-        let Wish { mode, may_be_kept, shares_request, .. } = self.wish;
+        let Wish { mode, may_be_kept, shares_request, .. } = *self.wish;
         let name = if may_be_kept { mode.kind().kept_marker() } else { mode.kind().marker().into() };
         self.tickets.reserve_exact(1);
         self.tickets.push(self.queues.main.join(session, &name, self.data, shares_request).await?);

@@ -353,7 +353,7 @@ impl Model {
         while !self.waiters.is_empty() {
             self.cancel(0);
         }
-        assert!(self.state.shrink_if_idle());
+        assert!(self.state.shrink());
     }
 
     fn settle(&mut self) {
