@@ -76,10 +76,11 @@ impl Handle {
     #[inline]
     pub(crate) async fn release(&mut self) -> Result<()> {
         let task = caller::with_task(|caller| caller.task);
-        let Some(latest) = self.acquired.iter().rposition(|held| held.task == task) else {
-            return Err(Error::NotOwner { path: self.spec.path.clone() });
-        };
-        match self.acquired.remove(latest).release(&self.lock, &self.spec)? {
+        let latest = self.acquired.pop_if(|held| held.task == task).or_else(|| {
+            Some(self.acquired.remove(self.acquired.iter().rposition(|held| held.task == task)?))
+        });
+        let latest = latest.ok_or_else(|| Error::NotOwner { path: self.spec.path.clone() })?;
+        match latest.release(&self.lock, &self.spec)? {
             Some(deletion) => Box::pin(deletion.finish(&self.spec)).await,
             None => Ok(()),
         }

@@ -30,6 +30,13 @@ impl<K: Copy + Ord, V> SmallMap<K, V> {
         self.first.as_ref().map(|(key, _)| *key)
     }
 
+    /// The entry of a map that has exactly one.
+    #[inline]
+    pub(super) fn only(&self) -> Option<(K, &V)> {
+        let (key, value) = self.first.as_ref()?;
+        self.others.as_ref().is_none_or(|others| others.is_empty()).then_some((*key, value))
+    }
+
     #[inline]
     pub(super) fn get(&self, key: K) -> Option<&V> {
         let (first, value) = self.first.as_ref()?;
@@ -113,6 +120,7 @@ mod tests {
                 prop_assert!(small.iter().eq(plain.iter().map(|(key, value)| (*key, value))));
                 prop_assert!(small.keys_in(1..=key + 1).eq(plain.range(1..=key + 1).map(|(key, _)| *key)));
                 prop_assert_eq!(small.first_key(), plain.keys().next().copied());
+                prop_assert_eq!(small.only().is_some(), plain.len() == 1);
                 prop_assert_eq!(small.get(5 - key), plain.get(&(5 - key)));
                 prop_assert_eq!(small.get_mut(key), plain.get_mut(&key));
             }

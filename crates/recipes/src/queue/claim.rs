@@ -2,19 +2,21 @@
 
 use std::sync::{Arc, OnceLock};
 
-use futures_util::future::select_all;
+use futures_lite::future::or;
+use futures_util::FutureExt;
+use smallvec::SmallVec;
 use zookeeper_framework::unstable::background::Signal;
 use zookeeper_framework::unstable::session::{Ephemeral, Lease};
 
 use super::identity;
 use super::name::{Contender, NodeKind};
 use super::rule::excludes;
-use super::ticket::Ticket;
+use super::ticket::{Ticket, any_deleted};
 use crate::{EventKind, LossCause, path};
 
 pub(crate) struct Claim {
     /// One node, or one for each permit of a semaphore.
-    pub(crate) nodes: Vec<Arc<Ephemeral>>,
+    pub(crate) nodes: SmallVec<[Arc<Ephemeral>; 1]>,
     pub(crate) lease: Lease,
     pub(crate) revoked: Signal,
     lost: Signal,
@@ -83,18 +85,12 @@ impl Claim {
         }
     }
 
-    /// Passes on revocations and puts `id` back after them. Resolves once the claim is lost.
-    pub(super) async fn watch(&self, tickets: &mut [Ticket], id: &[u8]) {
-        let deleted = select_all(tickets.iter_mut().zip(&self.nodes).map(|(ticket, node)| {
-            Box::pin(ticket.deleted(move || {
-                self.revoked.raise();
-                identity::restore(node, id);
-            }))
-        }));
-        tokio::select! {
-            biased;
-            _ = self.lost.or(self.lease.ended()) => {}
-            _ = deleted => self.lose(LossCause::NodeDeleted),
-        }
+    /// Passes on revocations and puts `id` back after them. Resolves once a node or the lease is gone.
+    pub(super) fn watch<'a>(&'a self, tickets: &'a mut [Ticket], id: &'a [u8]) -> impl Future<Output = ()> {
+        let on_revoked = move |node: &Ephemeral| {
+            self.revoked.raise();
+            identity::restore(node, id);
+        };
+        or(self.lease.ended(), any_deleted(tickets, on_revoked).map(|()| self.lose(LossCause::NodeDeleted)))
     }
 }

@@ -34,11 +34,11 @@ impl Ticket {
             let Some((queue, changed)) = self.look(&lookout, is_full).await? else {
                 return Ok(Waited::Missing);
             };
-            let (ahead, is_next) = match rule.turn(&self.own.name, &queue) {
+            let (ahead, is_next) = match rule.turn(node.name(), &queue) {
                 Turn::Go => {
                     let is_first = queue
                         .iter()
-                        .all(|other| other.name == self.own.name || other.number > self.own.number);
+                        .all(|other| other.name == node.name() || other.number > self.number);
                     self.standing = Standing::Listed { is_first, has_waited };
                     break;
                 }
@@ -77,7 +77,7 @@ impl Ticket {
             };
             // Had our own node been deleted before the last of those, its event would have come first.
             if is_gone && is_next && self.watch.as_mut().is_some_and(|own| !own.has_fired()) {
-                self.standing = Standing::HandedOver { is_reader: self.own.kind == NodeKind::Read };
+                self.standing = Standing::HandedOver { is_reader: self.kind == NodeKind::Read };
             }
         }
         Ok(Waited::Granted)
@@ -102,7 +102,7 @@ impl Ticket {
         let Some((names, watch)) = existing(listing)? else { return Ok(None) };
         let mut queue: Vec<_> =
             names.into_iter().filter(|name| !lookout.ignores(name)).filter_map(Contender::parse).collect();
-        if self.own.number == LAST_NUMBER {
+        if self.number == LAST_NUMBER {
             Box::pin(self.date(&mut queue)).await?;
         }
         Ok(Some((queue, watch)))
@@ -116,7 +116,7 @@ impl Ticket {
             // One that has just gone counts as ahead, and is found gone when it is watched. Leaving it out
             // could hide the read node that a writer left behind.
             contender.zxid = existing(read)?.map_or(0, |(_, stat)| stat.czxid);
-            if contender.name == self.own.name {
+            if contender.name == self.node.name() {
                 contender.zxid = self.node.zxid();
             }
         }

@@ -118,6 +118,12 @@ impl Holds {
         &self.grants[id]
     }
 
+    /// The hold, if there is exactly one.
+    #[inline]
+    pub(super) fn only(&self) -> Option<(HoldId, &Hold)> {
+        self.holds.only()
+    }
+
     pub(super) fn all(&self) -> impl Iterator<Item = &Hold> {
         self.holds.iter().map(|(_, hold)| hold)
     }

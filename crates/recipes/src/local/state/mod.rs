@@ -128,10 +128,13 @@ impl LockState {
     #[inline]
     pub(crate) fn release(&mut self, Entered { hold: id, count, .. }: Entered) -> Released {
         let hold = self.holds.hold(id);
-        let mut further_in = self.holds.nesting_of(id).iter().rev().take_while(|&&other| other != id);
+        let has_holds_further_in = || {
+            let mut further_in = self.holds.nesting_of(id).iter().rev().take_while(|&&other| other != id);
+            further_in.any(|&other| self.holds.hold(other).grant == hold.grant)
+        };
         let is_out_of_order = hold.owner == Owner::Task
             && hold.mode.is_exclusive()
-            && (count < hold.count || further_in.any(|&other| self.holds.hold(other).grant == hold.grant));
+            && (count < hold.count || (self.holds.only().is_none() && has_holds_further_in()));
         let count = self.holds.count_mut(id);
         *count -= 1;
         Released { ends_grant: *count == 0 && self.end_hold(id), is_out_of_order }

@@ -33,6 +33,20 @@ pub(super) enum Reentry {
 
 #[inline]
 pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_>) -> Reentry {
+    // Most re-entries are into the only hold that there is.
+    if let Some((id, hold @ &Hold { owner: Owner::Task | Owner::Body(_), grant, .. })) = holds.only()
+        && (hold.mode.is_exclusive() && hold.mode == ask.mode)
+        && (ask.owner != Owner::OwnedGuard && hold.surrounds(caller))
+        && (is_visible(holds.grant(grant), ask) && nodes.is_valid(holds.grant(grant).node))
+    {
+        let nest = Reentry::Nest { hold: id, grant, writer: Some(grant) };
+        debug_assert_eq!(nest, decide_in_general(holds, nodes, ask, caller));
+        return nest;
+    }
+    decide_in_general(holds, nodes, ask, caller)
+}
+
+fn decide_in_general(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_>) -> Reentry {
     let may_nest = ask.owner != Owner::OwnedGuard || ask.through.is_some();
     let mut holder = None;
     for (writer, grant) in holds.exclusive().filter(|(_, grant)| is_visible(grant, ask)) {

@@ -2,7 +2,7 @@
 
 mod permits;
 
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::Signal;
 use zookeeper_framework::unstable::session::Session;
@@ -148,13 +148,11 @@ impl<'a> Bid<'a> {
 
     /// Looks after a claim that has been won, and resolves if it is lost.
     pub(crate) async fn hold(&mut self, claim: &Claim) {
-        let turnstile = self.turnstile.take().map(|ticket| Box::pin(self.queues.turnstile().leave(*ticket)));
-        let pass_on = async {
-            if let Some(leave) = turnstile {
-                let _ = leave.await;
-            }
-        };
-        tokio::join!(biased; pass_on, self.quit.or(claim.watch(&mut self.tickets, self.data)));
+        let watch = self.quit.or(claim.watch(&mut self.tickets, self.data));
+        match self.turnstile.take() {
+            Some(ticket) => drop(Box::pin(join(self.queues.turnstile().leave(*ticket), watch)).await),
+            None => drop(watch.await),
+        }
     }
 
     /// Deletes the bid's nodes. `false` if one was gone already.

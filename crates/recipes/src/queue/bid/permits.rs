@@ -1,5 +1,6 @@
 //! A bid for a semaphore's permits: through the turnstile, and then a lease for each.
 
+use std::slice;
 use std::time::Duration;
 
 use zookeeper_framework::unstable::background::timeout;
@@ -10,7 +11,7 @@ use crate::Result;
 use crate::nodes::watch_children;
 use crate::queue::name::{Contender, NodeKind, lease_marker};
 use crate::queue::rule::{Rule, least_limit};
-use crate::queue::ticket::Ticket;
+use crate::queue::ticket::{Ticket, any_deleted};
 use crate::queue::wait::Waited;
 
 /// How long a `try` stands at a turnstile that nobody passes. Whoever is in it may be dead.
@@ -37,14 +38,14 @@ impl Bid<'_> {
         while self.tickets.len() < count && !quit.is_raised() {
             self.tickets.push(queues.main.join(session, &lease_marker(limit), data, false).await?);
         }
-        let ours = self.tickets.iter().map(|ticket| ticket.own.name.clone()).collect();
+        let ours = self.tickets.iter().map(|ticket| ticket.node.name().into()).collect();
         let Some(last) = self.tickets.last_mut() else { return Ok(Waited::Busy) };
         tokio::select! {
             biased;
             () = quit.raised() => Ok(Waited::Busy),
             waited = last.wait(Rule::AtMost { limit, ours }, patient) => waited,
             // The next caller now adds leases too, and we could each wait for the other's for ever.
-            () = turnstile.deleted(|| ()) => Ok(Waited::Missing),
+            () = any_deleted(slice::from_mut(turnstile), |_| ()) => Ok(Waited::Missing),
         }
     }
 }

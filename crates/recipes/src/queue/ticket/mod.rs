@@ -2,10 +2,16 @@
 
 mod standing;
 
+use std::convert::identity;
+use std::future::poll_fn;
+use std::slice;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 use zookeeper_framework::unstable::background::sleep;
 use zookeeper_framework::unstable::session::{Directory, Ephemeral, LeaseKeeper, Session};
 
@@ -36,7 +42,8 @@ struct Streak {
 
 pub(super) struct Ticket {
     pub(super) node: Arc<Ephemeral>,
-    pub(super) own: Contender,
+    pub(super) kind: NodeKind,
+    pub(super) number: u32,
     pub(super) standing: Standing,
     pub(super) is_revoked: bool,
     pub(super) keeper: Option<LeaseKeeper>,
@@ -80,7 +87,7 @@ impl Queue {
         // Checked after the create's reply, which any earlier event has come before.
         let streak = streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
         ticket.standing =
-            Standing::on_joining(ticket.own.number, streak.as_ref().map(|streak| streak.number));
+            Standing::on_joining(ticket.number, streak.as_ref().map(|streak| streak.number));
         ticket.directory = streak.map(|streak| streak.directory);
         Ok(ticket)
     }
@@ -99,7 +106,7 @@ impl Queue {
         // If our node is there to be deleted after the watch was set, the watch is on our directory.
         let deleted = ticket.node.delete().await?;
         if deleted && ticket.standing.is_first() {
-            let number = ticket.own.number.saturating_add(ticket.node.extra_numbers());
+            let number = ticket.number.saturating_add(ticket.node.extra_numbers());
             *self.streak.lock().unwrap() = ticket.directory.map(|directory| Streak { number, directory });
         }
         Ok(deleted)
@@ -108,14 +115,15 @@ impl Queue {
 
 impl Ticket {
     fn new(node: Ephemeral) -> Result<Self> {
-        let own = Contender::parse(node.name().into()).ok_or_else(|| Error::Refused {
+        let Contender { kind, number, .. } = Contender::parse(node.name().into()).ok_or_else(|| Error::Refused {
             path: node.path().into(),
             cause: "its number cannot be read".into(),
         })?;
         let node = Arc::new(node);
         Ok(Self {
             node,
-            own,
+            kind,
+            number,
             standing: Standing::New,
             is_revoked: false,
             keeper: None,
@@ -148,32 +156,45 @@ impl Ticket {
         Ok(self.watch.is_some())
     }
 
-    /// Resolves once our own node is gone, and calls `on_revoked` if it is asked for meanwhile.
-    pub(super) async fn deleted(&mut self, on_revoked: impl Fn()) {
-        if self.watch.is_none() {
-            sleep(WATCH_AFTER).await;
-        }
+    async fn watch_own_patiently(&mut self) -> bool {
         loop {
             match self.watch_own().await {
-                Ok(true) => {}
                 // Lost connections say nothing of the node, and the lease covers them.
-                Err(Error::EndsConnection { .. }) => {
-                    sleep(WATCH_AFTER).await;
-                    continue;
-                }
-                Ok(false) | Err(_) => return,
+                Err(Error::EndsConnection { .. }) => sleep(WATCH_AFTER).await,
+                is_there => return is_there.unwrap_or(false),
             }
-            if self.is_revoked {
-                on_revoked();
-            }
-            self.touched().await;
         }
     }
 
     /// Resolves when the watch on our own node fires.
-    pub(super) async fn touched(&mut self) {
-        if let Some(watch) = &mut self.watch {
-            watch.await;
-        }
+    pub(super) fn touched(&mut self) -> impl Future<Output = ()> {
+        any_touched(slice::from_mut(self))
     }
+}
+
+/// Resolves once any of these nodes is gone. Until then, it calls `on_revoked` for each that is asked for.
+pub(super) async fn any_deleted(tickets: &mut [Ticket], on_revoked: impl Fn(&Ephemeral)) {
+    if tickets.iter().all(|ticket| ticket.watch.is_none()) {
+        Box::pin(sleep(WATCH_AFTER)).await;
+    }
+    while Box::pin(watch_all(tickets)).await {
+        for ticket in tickets.iter().filter(|ticket| ticket.is_revoked) {
+            on_revoked(&ticket.node);
+        }
+        any_touched(tickets).await;
+    }
+}
+
+/// `false` if one is gone.
+async fn watch_all(tickets: &mut [Ticket]) -> bool {
+    let watching: Vec<_> = tickets.iter_mut().map(Ticket::watch_own_patiently).collect();
+    join_all(watching).await.into_iter().all(identity)
+}
+
+fn any_touched(tickets: &mut [Ticket]) -> impl Future<Output = ()> {
+    poll_fn(|cx| {
+        let mut watches = tickets.iter_mut().map(|ticket| ticket.watch.as_mut());
+        let is_touched = watches.any(|watch| watch.is_none_or(|watch| watch.poll_unpin(cx).is_ready()));
+        if is_touched { Poll::Ready(()) } else { Poll::Pending }
+    })
 }
