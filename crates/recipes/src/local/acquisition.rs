@@ -37,14 +37,16 @@ pub(crate) struct Deletion {
 
 impl Held {
     #[inline]
-    pub(super) fn new(entered: Entered, grant: Arc<Grant>, ask: &Ask, caller: &Caller<'_>, waker: &Waker) -> Self {
-        let is_known_by_branch = caller.branch != Branch::Root && matches!(ask.owner, Owner::Task | Owner::Guard);
-        Self {
-            entered,
-            grant,
-            task: caller.task,
-            _waker: is_known_by_branch.then(|| waker.clone()),
-        }
+    pub(super) fn new(
+        entered: Entered,
+        grant: Arc<Grant>,
+        ask: &Ask,
+        caller: &Caller<'_>,
+        waker: &Waker,
+    ) -> Self {
+        let is_known_by_branch =
+            caller.branch != Branch::Root && matches!(ask.owner, Owner::Task | Owner::Guard);
+        Self { entered, grant, task: caller.task, _waker: is_known_by_branch.then(|| waker.clone()) }
     }
 
     #[inline]

@@ -1,6 +1,7 @@
 //! A way to one lock. Every public lock is made of one or more of these.
 
 use std::sync::Arc;
+use std::task::Waker;
 use std::time::Duration;
 
 use zookeeper_framework::unstable::RecipeSupport;
@@ -53,22 +54,25 @@ impl Handle {
 
     /// Takes the lock for a guard or a body.
     pub(crate) async fn enter(&self, call: Call) -> Result<Acquisition> {
-        let held = match caller::current(|caller, waker| self.try_nest(&call, caller, waker)).await {
-            Some(held) => held,
-            None => self.wait(&call).await?,
-        };
-        Ok(Acquisition { lock: self.lock.clone(), spec: self.spec.clone(), held: Some(held) })
+        let acquisition =
+            |held| Acquisition { lock: self.lock.clone(), spec: self.spec.clone(), held: Some(held) };
+        if let Some(held) = caller::current(|caller, waker| self.try_nest(&call, caller, waker)).await {
+            return Ok(acquisition(held));
+        }
+        self.wait(&call).await.map(acquisition)
     }
 
     /// Takes the lock for the calling task, until `release` or the handle's drop.
     #[inline]
     pub(crate) async fn acquire(&mut self, limit: Limit) -> Result<()> {
         let call = Call::new(Owner::Task, limit);
-        let held = match caller::current(|caller, waker| self.try_nest(&call, caller, waker)).await {
-            Some(held) => held,
-            None => self.wait(&call).await?,
+        let nest = |caller: &Caller<'_>, waker: &Waker| {
+            self.try_nest(&call, caller, waker).map(|held| self.acquired.push(held))
         };
-        self.acquired.push(held);
+        if caller::current(nest).await.is_none() {
+            let held = self.wait(&call).await?;
+            self.acquired.push(held);
+        }
         Ok(())
     }
 

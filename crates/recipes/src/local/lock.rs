@@ -150,6 +150,10 @@ impl Inner {
         self.nodes.iter().filter_map(|(id, _)| self.leaving(id)).collect()
     }
 
+    pub(super) fn take_wakers(&mut self) -> Vec<Waker> {
+        self.waiters.values_mut().filter_map(|waiter| waiter.waker.take()).collect()
+    }
+
     /// Gives back the memory that the lock needed when it was busier.
     pub(super) fn shrink(&mut self) {
         self.waiters.shrink_to(2 * self.waiters.len());

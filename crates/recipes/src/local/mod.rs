@@ -5,7 +5,7 @@
 
 mod acquisition;
 mod caller;
-mod closing;
+mod client_watch;
 mod grant;
 mod handle;
 mod keep;

@@ -12,7 +12,7 @@ use zookeeper_framework::unstable::background::{Instant, Signal, catch_panic, ti
 
 use super::lock::{Inner, LocalLock, Spec, Waiter};
 use super::state::NodeId;
-use super::{closing, keep};
+use super::{client_watch, keep};
 use crate::nodes::about;
 use crate::queue::{Bid, Claim, Wish};
 use crate::{Error, LossCause, Result, observe};
@@ -47,7 +47,7 @@ impl Node {
 }
 
 pub(super) async fn run(lock: Arc<LocalLock>, node: Arc<Node>) {
-    let _closing = closing::watch(&node.spec.client);
+    let _client_watch = client_watch::keep_running(&node.spec.client);
     let mut bid = Bid::new(&lock.queues, &node.wish, &node.spec.data, &node.unwanted);
     // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
     let outcome = catch_panic(queue_and_hold(&lock, &node, &mut bid)).await.and_then(identity);
@@ -61,7 +61,7 @@ async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -
     let Some(claim) = Box::pin(bid.win(node.beside.as_deref())).await? else { return Ok(()) };
     let claim = node.claim.get_or_init(|| Arc::new(claim));
     if node.spec.client.is_closing() {
-        closing::ask_to_finish(node);
+        client_watch::ask_to_finish(node);
     }
     let _listed = node.wish.may_be_kept.then(|| lock.registry.list_as_keeping(lock));
     lock.with(|inner| inner.state.node_granted(node.id, Instant::now()));

@@ -14,10 +14,10 @@ use zookeeper_framework::unstable::background::Instant;
 
 use super::acquisition::Held;
 use super::caller::{self, last_stamp, next_stamp};
-use super::closing;
+use super::client_watch;
 use super::grant::Grant;
 use super::handle::Handle;
-use super::lock::{Inner, Waiter};
+use super::lock::{Inner, Spec, Waiter};
 use super::state::{Answer, Ask, Caller, Entered, HoldId, Owner, Refusal, RequestId};
 use crate::nodes::within;
 use crate::{Error, Result, observe};
@@ -120,11 +120,17 @@ impl Handle {
         async move {
             let mut observed = observe::Wait::begin(&self.spec.path, &self.spec.mode);
             let mut request = Request { handle: self, call, id: None, is_nested: false };
-            let mut outage = pin!(self.spec.client.gives_up_for_good(&self.spec.path));
+            let mut outage = None;
             let held = poll_fn(|cx| {
+                let Spec { client, path, .. } = &*self.spec;
                 match caller::with_waker(cx.waker(), |caller| request.poll(caller, cx.waker())) {
                     // A nested request needs no server for as long as the hold around it is valid.
-                    Poll::Pending if !request.is_nested => outage.as_mut().poll(cx).map(Err),
+                    Poll::Pending if request.is_nested => Poll::Pending,
+                    // `client_watch` wakes us when the connection drops.
+                    Poll::Pending if outage.is_some() || !client.state().is_connected() => {
+                        let outage = outage.get_or_insert_with(|| Box::pin(client.gives_up_for_good(path)));
+                        outage.poll_unpin(cx).map(Err)
+                    }
                     poll => poll,
                 }
             });
@@ -187,7 +193,7 @@ impl Request<'_> {
         failure: Option<Box<Error>>,
     ) -> Result<Option<(Entered, Arc<Grant>)>> {
         let spec = &self.handle.spec;
-        if closing::has_begun(&spec.client) {
+        if client_watch::refuses_grants(&spec.client) {
             inner.state.close();
         }
         if self.id.is_none() {

@@ -44,7 +44,7 @@ impl InterProcessSemaphore {
                 source: None,
             });
         }
-        Ok(Self { one: Handle::new(client, path, Mode::Permits { count: 1, limit })?, limit })
+        Ok(Self { one: Handle::new(client, path, Mode::permits(1, limit))?, limit })
     }
 
     /// As [`InterProcessMutex::time_slice`](crate::InterProcessMutex::time_slice).
@@ -103,7 +103,7 @@ impl InterProcessSemaphore {
         match count {
             1 => Ok(self.one.clone()),
             2.. if count <= limit => {
-                Ok(self.one.clone().with(|spec| spec.mode = Mode::Permits { count, limit }))
+                Ok(self.one.clone().with(|spec| spec.mode = Mode::permits(count, limit)))
             }
             _ => Err(Error::InvalidSetting {
                 setting: "permit count",

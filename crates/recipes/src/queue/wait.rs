@@ -36,9 +36,8 @@ impl Ticket {
             };
             let (ahead, is_next) = match rule.turn(node.name(), &queue) {
                 Turn::Go => {
-                    let is_first = queue
-                        .iter()
-                        .all(|other| other.name == node.name() || other.number > self.number);
+                    let is_first =
+                        queue.iter().all(|other| other.name == node.name() || other.number > self.number);
                     self.standing = Standing::Listed { is_first, has_waited };
                     break;
                 }

@@ -21,10 +21,16 @@ pub(crate) enum Mode {
     Latch,
     Write,
     Read,
-    Permits { count: usize, limit: usize },
+    Permits { count: u32, limit: u32 },
 }
 
 impl Mode {
+    /// No server could store more leases than a `u32` counts, so a greater number is as good as that one.
+    pub(crate) fn permits(count: usize, limit: usize) -> Self {
+        let [count, limit] = [count, limit].map(|number| number.try_into().unwrap_or(u32::MAX));
+        Self::Permits { count, limit }
+    }
+
     /// Whether holders in the two modes can never be in together.
     #[inline]
     pub(crate) fn excludes(self, other: Self) -> bool {
@@ -169,7 +175,7 @@ impl<'a> Bid<'a> {
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
         if let Mode::Permits { count, limit } = self.wish.mode {
-            return Box::pin(self.take_permits(session, count, limit)).await;
+            return Box::pin(self.take_permits(session, count as usize, limit as usize)).await;
         }
         if self.quit.is_raised() {
             return Ok(Waited::Busy);

@@ -86,8 +86,7 @@ impl Queue {
         drop(entrance);
         // Checked after the create's reply, which any earlier event has come before.
         let streak = streak.and_then(|mut streak| (!streak.directory.has_fired()).then_some(streak));
-        ticket.standing =
-            Standing::on_joining(ticket.number, streak.as_ref().map(|streak| streak.number));
+        ticket.standing = Standing::on_joining(ticket.number, streak.as_ref().map(|streak| streak.number));
         ticket.directory = streak.map(|streak| streak.directory);
         Ok(ticket)
     }
@@ -115,9 +114,8 @@ impl Queue {
 
 impl Ticket {
     fn new(node: Ephemeral) -> Result<Self> {
-        let Contender { kind, number, .. } = Contender::parse(node.name().into()).ok_or_else(|| Error::Refused {
-            path: node.path().into(),
-            cause: "its number cannot be read".into(),
+        let Contender { kind, number, .. } = Contender::parse(node.name().into()).ok_or_else(|| {
+            Error::Refused { path: node.path().into(), cause: "its number cannot be read".into() }
         })?;
         let node = Arc::new(node);
         Ok(Self {

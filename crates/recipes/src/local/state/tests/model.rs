@@ -227,7 +227,7 @@ impl Model {
         let mut holders = self.valid_holders().map(|holder| &holder.call).rev();
         if let Mode::Permits { count, limit } = call.ask.mode {
             return assert!(
-                count + holders.map(|other| permits(other.ask.mode)).sum::<usize>() <= limit,
+                count + holders.map(|other| permits(other.ask.mode)).sum::<u32>() <= limit,
                 "exclusion"
             );
         }

@@ -64,10 +64,10 @@ impl Server {
         let Mode::Permits { count, limit } = own.mode else {
             return !ahead.any(|node| node.mode.excludes(own.mode));
         };
-        count + ahead.map(|node| permits(node.mode)).sum::<usize>() <= limit
+        count + ahead.map(|node| permits(node.mode)).sum::<u32>() <= limit
     }
 }
 
-pub(super) fn permits(mode: Mode) -> usize {
+pub(super) fn permits(mode: Mode) -> u32 {
     if let Mode::Permits { count, .. } = mode { count } else { 0 }
 }
