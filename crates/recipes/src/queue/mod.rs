@@ -6,8 +6,8 @@
 mod bid;
 mod claim;
 mod identity;
-mod lookout;
 mod name;
+mod predecessors;
 mod rule;
 mod ticket;
 mod wait;

@@ -1,7 +1,7 @@
 //! The wait loop.
 
-use super::lookout::Lookout;
 use super::name::{Contender, LAST_NUMBER, NodeKind};
+use super::predecessors::PredecessorWatches;
 use super::rule::{Rule, Turn};
 use super::ticket::{Standing, Ticket};
 use crate::nodes::existing;
@@ -26,12 +26,12 @@ impl Ticket {
             // Being first says nothing of our other leases. Only a listing does.
             self.standing = Standing::New;
         }
-        let mut lookout = Lookout::default();
+        let mut predecessors = PredecessorWatches::default();
         while !self.standing.is_granted() {
             let has_waited = self.standing == Standing::Waiting;
             let is_full = matches!(rule, Rule::AtMost { .. }) && has_waited;
-            lookout.forget_events();
-            let Some((queue, changed)) = self.look(&lookout, is_full).await? else {
+            predecessors.forget_events();
+            let Some((queue, changed)) = self.look(&predecessors, is_full).await? else {
                 return Ok(Waited::Missing);
             };
             let (ahead, is_next) = match rule.turn(node.name(), &queue) {
@@ -59,19 +59,19 @@ impl Ticket {
             if !patient {
                 match session.exists(&path::join(directory, &ahead[0])).await? {
                     Some(stat) if stat.ephemeral_owner != 0 => return Ok(Waited::Busy),
-                    _ => lookout.ignore(ahead[0].clone()),
+                    _ => predecessors.ignore(ahead[0].clone()),
                 }
                 continue;
             }
             let (watched, is_queued) =
-                tokio::join!(biased; lookout.watch(session, directory, &ahead), self.watch_own());
+                tokio::join!(biased; predecessors.watch(session, directory, &ahead), self.watch_own());
             if !is_queued? {
                 return Ok(Waited::Missing);
             }
             watched?;
             let is_gone = tokio::select! {
                 biased;
-                is_gone = lookout.gone(if is_next { &ahead } else { &ahead[..1] }) => is_gone,
+                is_gone = predecessors.gone(if is_next { &ahead } else { &ahead[..1] }) => is_gone,
                 () = self.touched() => false,
             };
             // Had our own node been deleted before the last of those, its event would have come first.
@@ -92,15 +92,22 @@ impl Ticket {
     }
 
     /// Lists the queue, with a watch on it if wanted. `None` if the directory is gone.
-    async fn look(&self, lookout: &Lookout, watch: bool) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
+    async fn look(
+        &self,
+        predecessors: &PredecessorWatches,
+        watch: bool,
+    ) -> Result<Option<(Vec<Contender>, Option<Watch>)>> {
         let (session, directory) = (self.node.session(), self.directory());
         let listing = match watch {
             true => session.children_and_watch(directory).await.map(|(names, watch)| (names, Some(watch))),
             false => session.children(directory).await.map(|names| (names, None)),
         };
         let Some((names, watch)) = existing(listing)? else { return Ok(None) };
-        let mut queue: Vec<_> =
-            names.into_iter().filter(|name| !lookout.ignores(name)).filter_map(Contender::parse).collect();
+        let mut queue: Vec<_> = names
+            .into_iter()
+            .filter(|name| !predecessors.ignores(name))
+            .filter_map(Contender::parse)
+            .collect();
         if self.number == LAST_NUMBER {
             Box::pin(self.date(&mut queue)).await?;
         }

@@ -187,10 +187,15 @@ impl Proxy {
     /// How many times clients have connected in all, refused or not.
     ///
     /// A client that uses locks connects once more, to learn the server's tick. Faults apply to that
-    /// connection, but it is not counted, recorded or trapped.
+    /// connection, but it is not recorded or trapped, and it counts only until its handshake has been read.
     pub fn connection_count(&self) -> usize {
         let relay = self.relay();
         relay.accepted - relay.network.tap.probe_count
+    }
+
+    /// How many times clients have asked to open or resume a session, which learning the tick never counts as.
+    pub fn handshake_count(&self) -> usize {
+        self.relay().network.tap.handshake_count
     }
 
     fn relay(&self) -> MutexGuard<'_, Relay> {

@@ -16,6 +16,7 @@ pub(super) struct Tap {
     pub(super) request_count: usize,
     pub(super) event_count: usize,
     pub(super) probe_count: usize,
+    pub(super) handshake_count: usize,
     pub(super) sessions: Vec<Session>,
     pub(super) traps: Vec<Armed>,
 }
@@ -28,6 +29,7 @@ impl Tap {
             request_count: 0,
             event_count: 0,
             probe_count: 0,
+            handshake_count: 0,
             sessions: Vec::new(),
             traps: Vec::new(),
         }
@@ -90,6 +92,7 @@ impl Conversation {
             let Some((xid, request)) = Request::parse(frame) else { return Label::default() };
             (Some(xid), request)
         } else {
+            tap.handshake_count += 1;
             (None, Request::new(Op::Connect))
         };
         let mut label = Label::default();

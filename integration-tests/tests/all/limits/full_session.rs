@@ -86,7 +86,7 @@ async fn the_limits_follow_a_small_jute_maxbuffer() {
     let short = lock_all(&client, (0..500).map(|index| index.to_string())).await;
     assert!(long.len() == 1 && (100..200).contains(&short.len()), "{} locks", short.len());
     top_up(&client).await;
-    assert_eq!(proxy.connection_count(), 1);
+    assert_eq!(proxy.handshake_count(), 1);
     expire(&proxy, std::slice::from_ref(&server)).await;
     server.restart().await;
     assert_eq!(server.ephemeral_count().await, 0);

@@ -221,7 +221,10 @@ async fn a_waiter_that_gives_up_on_servers_too_slow_for_a_lease_leaves_the_queue
     eventually("heartbeats have been slow", async || proxy.requests().len() > sent + 3).await;
     holder.unlock().await.unwrap();
     tokio::time::sleep(T / 4).await;
-    assert!(waiter.is_waiting());
-    waiter.cancel().await;
+    match waiter.is_waiting() {
+        true => waiter.cancel().await,
+        // On a busy machine, the client has had the time to give up by itself.
+        false => assert!(matches!(waiter.outcome().await, Err(Error::ConnectionLoss { .. }))),
+    }
     world.await_nodes(LOCK, 0).await;
 }

@@ -1,5 +1,7 @@
 //! The main job: many processes, one file.
 
+use std::fs::File;
+use std::io::Write;
 use std::path::Path;
 
 use futures::future::try_join_all;
@@ -59,6 +61,7 @@ async fn write(mutex: &InterProcessMutex, file: &Path, count: usize) -> Result<(
     let mut mutex = mutex.clone();
     mutex.acquire().await?;
     assert_eq!(mutex.hold_count(), 2);
-    std::fs::write(file, count.to_string()).unwrap();
+    // Truncating would have some file systems flush each update to the disk.
+    write!(File::options().write(true).open(file).unwrap(), "{count:05}").unwrap();
     mutex.release().await
 }

@@ -1,9 +1,11 @@
 //! How much is in flight at once, whatever callers do with their futures.
 
 use std::cell::Cell;
+use std::time::Duration;
 
 use futures::future::{join_all, try_join_all};
 use futures::{FutureExt, StreamExt, stream};
+use tokio::time::timeout;
 use zookeeper_recipes::CreateMode;
 use zookeeper_testkit::{Op, Server, eventually};
 
@@ -17,7 +19,8 @@ async fn get_many_of_more_than_a_server_s_heap_is_read_even_after_many_small_nod
     let client = builder(server.connect_string()).connect().await.unwrap();
     let large = fill(&client, 1, 600_000).await;
     let paths = [vec!["/data".into(); 2000], vec![large[0].clone(); 200]].concat();
-    let reads = soon(client.get_many(&paths)).await.unwrap();
+    // A server with so little room spends most of its time collecting garbage.
+    let reads = timeout(Duration::from_secs(300), client.get_many(&paths)).await.unwrap().unwrap();
     assert_eq!(reads.into_iter().map(|read| read.unwrap().0.len()).sum::<usize>(), 200 * 600_000);
     assert!(!server.output().contains("OutOfMemoryError"));
 }
@@ -28,7 +31,7 @@ async fn calls_wait_in_the_client_and_all_finish_through_a_reset() {
     let (client, proxy) = world.proxied().await;
     proxy.stall();
     let mut calls = Box::pin(try_join_all((0..3000).map(|_| client.exists("/node"))));
-    assert!(tokio::time::timeout(A_WHILE, &mut calls).await.is_err());
+    assert!(timeout(A_WHILE, &mut calls).await.is_err());
     assert!(count(&proxy, Op::Exists) <= 512);
 
     proxy.reset();

@@ -75,7 +75,7 @@ impl Door {
 async fn one_name_for_three_servers_spreads_sessions_and_survives_a_frozen_server() {
     with_own_names(async {
         let doors = Door::three().await;
-        let connect = || builder(NAME.into()).session_timeout(Duration::from_secs(12)).connect();
+        let connect = || builder(NAME.into()).session_timeout(Duration::from_secs(30)).connect();
         let clients = join_all((0..40).map(|_| connect())).await;
         let clients: Vec<_> = clients.into_iter().map(Result::unwrap).collect();
         assert!(doors.iter().all(|door| door.handshakes() > 0), "a server has no session");

@@ -88,7 +88,7 @@ async fn no_request_is_large_enough_to_close_the_connection() {
     for refusal in refusals {
         assert!(matches!(refusal, Err(Error::TooLarge { .. } | Error::InvalidPath { .. })));
     }
-    assert_eq!(proxy.connection_count(), 1);
+    assert_eq!(proxy.handshake_count(), 1);
 }
 
 #[tokio::test]

@@ -130,7 +130,7 @@ async fn a_batch_stays_below_the_size_that_closes_the_connection() {
     let bank = Bank::with_names_of(10_000).await;
     let _guards = bank.take_all().await;
     assert!((2..LOCKS).contains(&bank.requests_with(Op::Create)));
-    assert_eq!(bank.proxy.connection_count(), 1);
+    assert_eq!(bank.proxy.handshake_count(), 1);
 }
 
 #[tokio::test]

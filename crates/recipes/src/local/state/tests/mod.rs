@@ -6,9 +6,10 @@ mod server;
 use std::time::Duration;
 
 use proptest::prelude::*;
+use zookeeper_framework::unstable::background::Instant;
 
 use self::model::{Call, Model};
-use super::{Branch, Owner, Reuse, Task};
+use super::{Action, Answer, Ask, Branch, Caller, LockState, Owner, Reuse, Task};
 use crate::queue::Mode;
 
 /// An index is taken modulo however many there are of its kind.
@@ -101,4 +102,28 @@ proptest! {
         }
         model.finish();
     }
+}
+
+/// The model's server never grants these two together. A real one does if an operator deletes the writer's node.
+#[test]
+fn a_reader_re_enters_beside_a_writer_that_has_not_heard_of_its_loss() {
+    let (mut state, now) = (LockState::default(), Instant::now());
+    let caller = |task| Caller { task: Task::Thread(task), branch: Branch::Root, bodies: &[] };
+    let ask = |mode| Ask {
+        mode,
+        owner: Owner::Task,
+        reuse: Reuse::default(),
+        is_try: false,
+        began: 0,
+        through: None,
+    };
+    for (task, mode) in [(0, Mode::Write), (1, Mode::Read)] {
+        state.ask(&ask(mode), &caller(task));
+        let actions: Vec<_> = state.settle(now).collect();
+        let [Action::CreateNode { node, request, .. }] = actions[..] else { panic!("{actions:?}") };
+        state.node_granted(node, now);
+        state.settle(now).for_each(drop);
+        assert!(matches!(state.poll(request, &ask(mode), &caller(task), 0), Answer::Entered(_)));
+    }
+    assert!(state.try_nest(&ask(Mode::Read), &caller(1)).is_some());
 }
