@@ -66,13 +66,13 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
         let session =
             Arc::new(SessionHealth::new(client.session().clone(), client.session_timeout(), wire.dialed));
         let supervised = Supervised(session.clone());
-        let mut line = Some(Line::new(connection, &session, wire, client));
+        let mut attachment = Some(Attachment::new(connection, &session, wire, client));
         let ending = tokio::select! {
             // After a long pause the clock is read first, before anything is sent on a stale session.
             biased;
             () = session.overdue() => Ending::Abandoned,
             () = let_holders_go(connection, &session) => Ending::Closed,
-            ending = stay_connected(connection, &mut dialer, &session, &mut line, state) => ending,
+            ending = stay_connected(connection, &mut dialer, &session, &mut attachment, state) => ending,
         };
         session.end_leases(match ending {
             Ending::Expired => LossCause::SessionExpired,
@@ -86,11 +86,12 @@ async fn replace_sessions(connection: &Connection) -> Result<(), Error> {
                 let _cleanup = Cleanup::begin();
                 connection.publish(ConnectionState::Closed, None);
                 let limit = settings.connection_timeout.min(session.grace());
-                timeout(limit, dialer.hang_up(&session, line.and_then(|mut line| line.wire.take()))).await;
+                let wire = attachment.and_then(|mut attachment| attachment.wire.take());
+                timeout(limit, dialer.hang_up(&session, wire)).await;
                 return Ok(());
             }
             Ending::Expired | Ending::Abandoned => {
-                drop(line);
+                drop(attachment);
                 if connection.state().is_connected() {
                     connection.publish(ConnectionState::Suspended, None);
                 }
@@ -115,12 +116,12 @@ async fn let_holders_go(connection: &Connection, session: &SessionHealth) {
 }
 
 /// A wire and its link. The link is cut first, because its watches must not be polled without the wire.
-struct Line {
+struct Attachment {
     link: Arc<Link>,
     wire: Option<Wire>,
 }
 
-impl Line {
+impl Attachment {
     fn new(connection: &Connection, session: &Arc<SessionHealth>, wire: Wire, client: zk::Client) -> Self {
         session.attach(wire.dialed);
         Self {
@@ -130,7 +131,7 @@ impl Line {
     }
 }
 
-impl Drop for Line {
+impl Drop for Attachment {
     fn drop(&mut self) {
         self.link.cut();
     }
@@ -140,14 +141,14 @@ async fn stay_connected(
     connection: &Connection,
     dialer: &mut Dialer<'_>,
     session: &Arc<SessionHealth>,
-    line: &mut Option<Line>,
+    attachment: &mut Option<Attachment>,
     state: ConnectionState,
 ) -> Ending {
     let mut state = Some(state);
     let mut handshake = Duration::ZERO;
     let mut is_moving = false;
     loop {
-        if let Some(Line { link, wire: Some(wire) }) = line {
+        if let Some(Attachment { link, wire: Some(wire) }) = attachment {
             handshake = wire.handshake;
             let (is_new, server) = (state.is_some(), wire.server.clone());
             let serve = async {
@@ -169,7 +170,7 @@ async fn stay_connected(
             is_moving = next.is_some();
             dialer.prefer(next);
         }
-        *line = None;
+        *attachment = None;
         if connection.state().is_connected() {
             connection.publish(ConnectionState::Suspended, None);
         } else {
@@ -188,7 +189,7 @@ async fn stay_connected(
                 tokio::join!(sleep(session.grace()), timeout(session.grace(), wire.run()));
                 return Ending::Abandoned;
             }
-            Ok((wire, client)) => *line = Some(Line::new(connection, session, wire, client)),
+            Ok((wire, client)) => *attachment = Some(Attachment::new(connection, session, wire, client)),
             Err(Break::Rejected(error)) => return Ending::Rejected(error),
             Err(_) => return Ending::Expired,
         }

@@ -37,7 +37,7 @@ pub(super) async fn enter(presence: &Presence, quorum: usize, call: Call) -> Res
     sweep(client, barrier).await?;
     let mut was_opened = false;
     loop {
-        let (_, evicted) = presence.claim(&[]).await?;
+        let (_, evicted) = presence.occupy(&[]).await?;
         let (stat, mut opened) = client.exists_and_watch(&ready).await?;
         let members = members(client, barrier).await?;
         // `ready` may be gone already: a Curator member deletes it when its `leave` times out.

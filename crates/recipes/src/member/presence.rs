@@ -7,7 +7,7 @@ use zookeeper_framework::unstable::session::{Fence, Session};
 use crate::nodes::{about, existing, while_connected};
 use crate::{Client, CreateMode, DeleteOptions, Error, Result, Stat, Watch};
 
-/// One session's claim to a path.
+/// One session's presence at a path.
 #[derive(Clone, Debug)]
 pub(crate) struct Presence {
     pub(crate) session: Session,
@@ -25,7 +25,7 @@ impl Presence {
 
     /// Creates the node unless we have it, and watches it. Another session's node is waited out: it may
     /// be our last session's, and would then vanish from under us.
-    pub(crate) async fn claim(&self, data: &[u8]) -> Result<(Stat, Watch)> {
+    pub(crate) async fn occupy(&self, data: &[u8]) -> Result<(Stat, Watch)> {
         let Self { session, path, .. } = self;
         loop {
             match session.exists_and_watch(path).await? {

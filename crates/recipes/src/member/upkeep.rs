@@ -46,7 +46,7 @@ impl Target {
         is_numbered(self.mode) && self.numbered_path.get().is_none()
     }
 
-    /// A claim to the path as it is now, on the current session.
+    /// A presence at the path as it is now, on the current session.
     async fn presence(&self) -> Result<Presence> {
         Ok(Presence { mode: unnumbered(self.mode), ..Presence::new(&self.client, self.path()).await? })
     }
@@ -55,7 +55,7 @@ impl Target {
 struct Upkeep {
     target: Arc<Target>,
     writer: Writer,
-    /// The latest claim, whose node may exist.
+    /// The latest presence, whose node may exist.
     presence: Option<Presence>,
 }
 

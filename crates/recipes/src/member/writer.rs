@@ -101,7 +101,7 @@ impl Writer {
     /// Finds or creates the node, and works out whether it needs `edition` written. `None` if it went meanwhile.
     async fn look(&mut self, presence: &Presence, edition: &Edition) -> Result<Option<Sighting>> {
         let Presence { session, path, .. } = presence;
-        // Only a watch on the data, which `claim` sets, would show a late write.
+        // Only a watch on the data, which `occupy` sets, would show a late write.
         let watched = match self.unanswered.is_empty() {
             true => existing(session.stat_and_watch_deletion(path).await)?,
             false => None,
@@ -110,7 +110,7 @@ impl Writer {
             Some(ours) => ours,
             None => {
                 self.report.send_replace(Status::Unsure);
-                presence.claim(&edition.data).await?
+                presence.occupy(&edition.data).await?
             }
         };
         let sighting = Sighting { czxid: stat.czxid, version: stat.version, changed };
