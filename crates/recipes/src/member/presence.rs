@@ -1,5 +1,5 @@
 //! A node with a fixed name. An ephemeral one is ours only while our session owns it. Any other has no owner,
-//! so whichever is at the path counts as ours.
+//! so whichever is at the path counts as ours, until we begin to withdraw.
 
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::session::{Fence, Session};
@@ -14,6 +14,15 @@ pub(crate) struct Presence {
     pub(crate) path: String,
     /// It is never sequential.
     pub(super) mode: CreateMode,
+}
+
+/// What is known of a node that is to be deleted.
+#[derive(Debug, Default)]
+pub(super) struct Known {
+    /// The transaction that created it. `None` if a create of ours may have made another since.
+    pub(super) czxid: Option<i64>,
+    /// Its version, if a watch shows that it is still there.
+    pub(super) version: Option<i32>,
 }
 
 impl Presence {
@@ -58,28 +67,18 @@ impl Presence {
     /// is served before the first look, so its node goes too. One that was left in another server may be
     /// applied later, and the session then deletes its node.
     pub(crate) async fn withdraw(&self) -> Result<()> {
-        self.withdraw_from(None).await
+        self.withdraw_known(&mut Known::default()).await
     }
 
-    /// As [`withdraw`](Self::withdraw). It saves the first look if the node is known to be ours, at `version`.
-    pub(super) async fn withdraw_from(&self, mut version: Option<i32>) -> Result<()> {
-        let Self { session, path, .. } = self;
+    /// As [`withdraw`](Self::withdraw). It keeps `known` up to date, for a call on the next session.
+    pub(super) async fn withdraw_known(&self, known: &mut Known) -> Result<()> {
+        let Self { session, path, mode } = self;
         session.abandon(path)?;
-        let delete = async {
-            loop {
-                if version.is_none() {
-                    version =
-                        session.exists(path).await?.filter(|stat| self.owns(stat)).map(|stat| stat.version);
-                }
-                let Some(version) = version.take() else { return Ok(()) };
-                let options = DeleteOptions::new().version(version);
-                match existing(while_connected(session, path, session.delete_with(path, options)).await) {
-                    Err(Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
-                    result => return result.map(drop),
-                }
-            }
+        let deleted = match mode {
+            CreateMode::Ephemeral => self.delete_ephemeral(known.version.take()).await,
+            _ => self.delete_ownerless(&mut known.czxid).await,
         };
-        match delete.await {
+        match deleted {
             // A session that has ended takes its node with it.
             Err(_) if session.has_ended() && self.mode == CreateMode::Ephemeral => Ok(()),
             Err(error) if !session.has_ended() => {
@@ -88,6 +87,45 @@ impl Presence {
             }
             result => result,
         }
+    }
+
+    /// It saves the first look if the node is known to be ours, at `version`.
+    async fn delete_ephemeral(&self, mut version: Option<i32>) -> Result<()> {
+        let Self { session, path, .. } = self;
+        loop {
+            if version.is_none() {
+                version = self.find().await?.map(|stat| stat.version);
+            }
+            let Some(version) = version.take() else { return Ok(()) };
+            let options = DeleteOptions::new().version(version);
+            match existing(while_connected(session, path, session.delete_with(path, options)).await) {
+                Err(Error::BadVersion { .. } | Error::OutcomeUnknown { .. }) => {}
+                result => return result.map(drop),
+            }
+        }
+    }
+
+    /// Deletes the node that `czxid` created, or else the first that it finds. A later one is someone else's, and
+    /// nothing may bring it back, so neither a second attempt nor a late first one may take it.
+    async fn delete_ownerless(&self, czxid: &mut Option<i64>) -> Result<()> {
+        let Self { session, path, .. } = self;
+        let mut fence = None;
+        while self.find().await?.is_some_and(|stat| *czxid.get_or_insert(stat.czxid) == stat.czxid) {
+            // Making the fence may sit out an outage, so another look follows it.
+            let Some(fence) = fence.take() else {
+                fence = Some(Fence::beside(session, path).await?);
+                continue;
+            };
+            match existing(fence.delete(path).await) {
+                Ok(Some(false)) | Err(Error::OutcomeUnknown { .. }) => {}
+                result => return result.map(drop),
+            }
+        }
+        Ok(())
+    }
+
+    async fn find(&self) -> Result<Option<Stat>> {
+        Ok(self.session.exists(&self.path).await?.filter(|stat| self.owns(stat)))
     }
 
     pub(super) fn owns(&self, stat: &Stat) -> bool {

@@ -111,7 +111,7 @@ impl Upkeep {
 
     async fn keep(&mut self) -> Result<Infallible> {
         loop {
-            self.writer.start_session();
+            self.writer.start_session(is_ephemeral(self.target.mode));
             let mut presence = self.target.presence().await?;
             let Err(error) = self.keep_on(&mut presence).await;
             if !presence.session.has_ended() {
@@ -163,9 +163,9 @@ impl Upkeep {
 
     async fn withdraw(&mut self) -> Result<()> {
         let Some(mut presence) = self.presence.take() else { return Ok(()) };
-        let mut version = self.writer.version();
+        let mut known = self.writer.known();
         loop {
-            match presence.withdraw_from(version.take()).await {
+            match presence.withdraw_known(&mut known).await {
                 // Only a node that is not ephemeral can be left by the end of its session.
                 Err(_) if presence.session.has_ended() => presence = self.target.presence().await?,
                 result => return result,

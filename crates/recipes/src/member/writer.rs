@@ -9,6 +9,7 @@ use std::sync::Arc;
 use tokio::sync::watch;
 
 use super::Presence;
+use super::presence::Known;
 use super::status::{Edition, Status};
 use crate::nodes::{existing, while_connected};
 use crate::{Error, Result, Watch};
@@ -17,6 +18,8 @@ pub(super) struct Writer {
     editions: watch::Receiver<Edition>,
     report: watch::Sender<Status>,
     seen: Option<Sighting>,
+    /// The `czxid` of the node last seen, unless we may have created another since.
+    last_czxid: Option<i64>,
     /// The `czxid` of the node last written, and the edition that it was given. Each edition is written once to
     /// each node, so that two writers do not fight for ever.
     written: Option<(i64, u64)>,
@@ -33,7 +36,7 @@ struct Sighting {
 
 impl Writer {
     pub(super) fn new(editions: watch::Receiver<Edition>, report: watch::Sender<Status>) -> Self {
-        Self { editions, report, seen: None, written: None, unanswered: Vec::new() }
+        Self { editions, report, seen: None, last_czxid: None, written: None, unanswered: Vec::new() }
     }
 
     pub(super) fn edition(&mut self) -> Edition {
@@ -46,15 +49,22 @@ impl Writer {
         self.report.send_replace(Status::Present { czxid, edition });
     }
 
-    /// Forgets what went with the last session, whose writes can no longer be applied.
-    pub(super) fn start_session(&mut self) {
+    /// Forgets what went with the last session. A node that is not ephemeral did not, and may have been given one
+    /// of that session's unanswered writes since we last looked.
+    pub(super) fn start_session(&mut self, is_ephemeral: bool) {
         self.report.send_replace(Status::Unsure);
         self.seen = None;
-        self.unanswered.clear();
+        if is_ephemeral {
+            self.unanswered.clear();
+        }
+    }
+
+    pub(super) fn known(&mut self) -> Known {
+        Known { czxid: self.last_czxid, version: self.version() }
     }
 
     /// The node's version, if the node is known to be ours.
-    pub(super) fn version(&mut self) -> Option<i32> {
+    fn version(&mut self) -> Option<i32> {
         let seen = self.seen.as_mut()?;
         (!seen.changed.has_fired()).then_some(seen.version)
     }
@@ -101,18 +111,22 @@ impl Writer {
     /// Finds or creates the node, and works out whether it needs `edition` written. `None` if it went meanwhile.
     async fn look(&mut self, presence: &Presence, edition: &Edition) -> Result<Option<Sighting>> {
         let Presence { session, path, .. } = presence;
-        // Only a watch on the data, which `occupy` sets, would show a late write.
-        let watched = match self.unanswered.is_empty() {
-            true => existing(session.stat_and_watch_deletion(path).await)?,
-            false => None,
+        let watched = if self.unanswered.is_empty() {
+            existing(session.stat_and_watch_deletion(path).await)?
+        } else {
+            // Only a watch on the data would show a late write.
+            let (stat, changed) = session.exists_and_watch(path).await?;
+            stat.map(|stat| (stat, changed))
         };
         let (stat, changed) = match watched.filter(|(stat, _)| presence.owns(stat)) {
             Some(ours) => ours,
             None => {
                 self.report.send_replace(Status::Unsure);
+                self.last_czxid = None;
                 presence.occupy(&edition.data).await?
             }
         };
+        self.last_czxid = Some(stat.czxid);
         let sighting = Sighting { czxid: stat.czxid, version: stat.version, changed };
         let is_known = self.written.is_some_and(|(czxid, _)| czxid == stat.czxid);
         if is_known && self.unanswered.is_empty() && !self.may_need_no_write(edition) {

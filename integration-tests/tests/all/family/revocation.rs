@@ -54,6 +54,20 @@ async fn a_holder_that_is_cut_off_keeps_its_id_and_hears_of_the_request_later() 
 }
 
 #[tokio::test]
+async fn a_waiter_that_is_revoked_hears_of_it_and_gets_its_id_back_once_it_holds() {
+    let world = World::new().await;
+    let first = take(&mutex(&world.witness)).await;
+    let waiter = world.enqueue(&mutex(&world.client().await)).await;
+    world.witness.set(&queue(&world.witness).await[1].node, REVOKE).await.unwrap();
+    waiter.stays_out().await;
+    first.unlock().await.unwrap();
+    let guard = waiter.granted().await;
+    soon(guard.revoked()).await;
+    let has_id = async || queue(&world.witness).await[0].pid() == Some(std::process::id());
+    eventually("the node has its id again", has_id).await;
+}
+
+#[tokio::test]
 async fn a_foreign_holder_keeps_both_the_request_and_its_id_and_old_ids_are_dropped() {
     let world = World::new().await;
     world.make_directory(LOCK).await;

@@ -116,6 +116,19 @@ async fn a_persistent_node_that_is_not_ephemeral_does_not_come_back_after_it_was
 }
 
 #[tokio::test]
+async fn a_persistent_node_that_is_not_ephemeral_does_not_delete_the_next_node_late() {
+    let world = world().await;
+    let (client, laggard) = Laggard::start(&world).await;
+    let node = PersistentNode::start_as(&client, "/dir/a", b"", CreateMode::Persistent).unwrap();
+    soon(node.created()).await.unwrap();
+    laggard.detain("/dir/a");
+    soon(node.close()).await.unwrap();
+    world.witness.create("/dir/a", b"theirs", CreateMode::Persistent).await.unwrap();
+    laggard.deliver(&client).await;
+    assert_eq!(world.nodes("/dir").await, ["a"]);
+}
+
+#[tokio::test]
 async fn a_persistent_node_undoes_its_own_late_write() {
     let world = world().await;
     let (client, laggard) = Laggard::start(&world).await;

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use futures::poll;
 use zookeeper_recipes::CreateMode::{self, *};
 use zookeeper_recipes::{Acl, Client, Error, Permission, PersistentNode, PersistentTtlNode, Stat};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
@@ -95,6 +96,53 @@ async fn a_persistent_node_that_is_dropped_in_an_outage_is_deleted_by_the_next_s
     proxy.expire_sessions().await;
     proxy.heal();
     world.await_nodes("/dir", 0).await;
+}
+
+#[tokio::test]
+async fn a_node_that_replaced_a_dropped_one_during_an_outage_is_not_deleted() {
+    let check = async |loses_reply| {
+        let world = World::new().await;
+        let (client, proxy) = world.proxied().await;
+        let mut closing = Box::pin(created(&client, Persistent).await.close());
+        if loses_reply {
+            proxy.refuse();
+            let _trap = proxy.lose_reply(|request| request.has_on(Op::Delete, "/dir/a"));
+            assert!(poll!(&mut closing).is_pending());
+            let is_gone = async || world.witness.exists("/dir/a").await.unwrap().is_none();
+            eventually("it is deleted", is_gone).await;
+        } else {
+            cut_off(&client, &proxy).await;
+            assert!(poll!(&mut closing).is_pending());
+            world.witness.delete("/dir/a").await.unwrap();
+        }
+        put(&world, "/dir/a", "theirs").await;
+        proxy.expire_sessions().await;
+        proxy.heal();
+        soon(closing).await.unwrap();
+        assert_eq!(world.witness.get("/dir/a").await.unwrap().0, b"theirs");
+    };
+    tokio::join!(check(false), check(true));
+}
+
+#[tokio::test]
+async fn a_late_write_that_is_applied_just_before_its_session_ends_is_undone() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let node = created(&client, Persistent).await;
+    let lost = proxy.hold_request(|request| request.op == Op::SetData);
+    assert!(poll!(Box::pin(node.set_data(b"second"))).is_pending());
+    lost.sprung().await;
+    // The node still has this data, so it gets no write that would make the lost one fail.
+    assert!(poll!(Box::pin(node.set_data(b"first"))).is_pending());
+    cut_off(&client, &proxy).await;
+    proxy.heal();
+    soon(node.set_data(b"first")).await.unwrap();
+
+    cut_off(&client, &proxy).await;
+    world.witness.set("/dir/a", b"second").await.expect("this stands for the lost write");
+    proxy.expire_sessions().await;
+    proxy.heal();
+    await_data(&world.witness, "/dir/a", b"first").await;
 }
 
 #[tokio::test]
