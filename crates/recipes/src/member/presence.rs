@@ -109,6 +109,8 @@ impl Presence {
     /// nothing may bring it back, so neither a second attempt nor a late first one may take it.
     async fn delete_ownerless(&self, czxid: &mut Option<i64>) -> Result<()> {
         let Self { session, path, .. } = self;
+        // The node would outlast the session, so a client that closes meanwhile must wait for us.
+        let _keeper = session.keep_lease();
         let mut fence = None;
         while self.find().await?.is_some_and(|stat| *czxid.get_or_insert(stat.czxid) == stat.czxid) {
             // Making the fence may sit out an outage, so another look follows it.

@@ -99,6 +99,21 @@ async fn a_persistent_node_that_is_dropped_in_an_outage_is_deleted_by_the_next_s
 }
 
 #[tokio::test]
+async fn a_closing_client_waits_for_the_deletion_of_a_persistent_node_that_was_dropped() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let node = created(&client, Persistent).await;
+    let deleting = proxy.hold_request(|request| request.op == Op::Exists);
+    drop(node);
+    deleting.sprung().await;
+    let mut closing = Box::pin(client.close());
+    assert!(poll!(&mut closing).is_pending());
+    deleting.release();
+    soon(closing).await;
+    assert!(world.nodes("/dir").await.is_empty());
+}
+
+#[tokio::test]
 async fn a_node_that_replaced_a_dropped_one_during_an_outage_is_not_deleted() {
     let check = async |loses_reply| {
         let world = World::new().await;
