@@ -48,6 +48,7 @@ impl Node {
 
 pub(super) async fn run(lock: Arc<LocalLock>, node: Arc<Node>) {
     let _client_watch = client_watch::keep_running(&node.spec.client);
+    let _listed = node.wish.may_be_kept.then(|| lock.registry.list_as_keeping(&lock));
     let mut bid = Bid::new(&lock.queues, &node.wish, &node.spec.data, &node.unwanted);
     // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
     let outcome = catch_panic(queue_and_hold(&lock, &node, &mut bid)).await.and_then(identity);
@@ -63,7 +64,6 @@ async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -
     if node.spec.client.is_closing() {
         client_watch::ask_to_finish(node);
     }
-    let _listed = node.wish.may_be_kept.then(|| lock.registry.list_as_keeping(lock));
     lock.with(|inner| inner.state.node_granted(node.id, Instant::now()));
     if node.wish.may_be_kept {
         Box::pin(or(bid.hold(claim), keep::look_after(lock, node, claim))).await;

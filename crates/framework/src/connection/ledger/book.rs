@@ -14,9 +14,12 @@ use crate::platform::Instant;
 /// What a path takes in the transaction that ends a session, besides its own bytes.
 pub(super) const LENGTH_BYTES: usize = 4;
 
-/// A create in doubt stops counting after this long, or a session that has lost enough of them could never
-/// create again. A leader drops a server that stalls, and its writes with it, within seconds.
-const DOUBT_COUNTS_FOR: Duration = Duration::from_secs(3600);
+/// For how long a create in doubt counts, in a session with this `timeout`. It must stop counting, or one lost
+/// connection could leave a session unable to create for good. A leader drops a server that stalls, and its writes
+/// with it, after `syncLimit` ticks. That is usually 5, and this is at least 60, since no session is shorter than two.
+fn doubt_counts_for(timeout: Duration) -> Duration {
+    (timeout * 30).max(Duration::from_secs(60))
+}
 
 /// A point in the order of what the book has noted.
 pub(crate) type Mark = u64;
@@ -125,7 +128,7 @@ impl Book {
     }
 
     /// Takes in the server's list of the session's nodes that start with `prefix`.
-    pub(super) fn listed(&mut self, prefix: &str, listing: &Listing, now: Instant) {
+    pub(super) fn listed(&mut self, prefix: &str, listing: &Listing, timeout: Duration, now: Instant) {
         let Listing { paths, link, sent } = listing;
         let gone: Vec<_> = self.nodes_from(prefix).filter(|node| !paths.contains(*node)).cloned().collect();
         for node in gone {
@@ -140,7 +143,7 @@ impl Book {
             let Some(doubt) = doubt else { return true };
             // A link serves requests in order, so the listing shows what came of its own earlier ones.
             let is_settled = doubt.link.ptr_eq(link) && doubt.noted < *sent && path.starts_with(prefix);
-            if is_settled || now.duration_since(doubt.since) >= DOUBT_COUNTS_FOR {
+            if is_settled || now.duration_since(doubt.since) >= doubt_counts_for(timeout) {
                 self.bytes -= std::mem::take(bytes);
             }
             !is_settled
@@ -186,6 +189,8 @@ mod tests {
 
     use super::*;
 
+    const TIMEOUT: Duration = Duration::from_secs(10);
+
     fn new_link() -> LinkId {
         Arc::downgrade(&Arc::new(())) as _
     }
@@ -193,20 +198,20 @@ mod tests {
     fn list(book: &mut Book, link: &LinkId, paths: &[&str], now: Instant) {
         let paths = paths.iter().map(|&path| path.into()).collect();
         let listing = Listing { paths, link: link.clone(), sent: book.mark() };
-        book.listed("/", &listing, now);
+        book.listed("/", &listing, TIMEOUT, now);
     }
 
     #[test]
-    fn a_doubt_counts_until_its_own_link_answers_or_an_hour_has_passed() {
+    fn a_doubt_counts_until_its_own_link_answers_or_thirty_timeouts_have_passed() {
         let (mut book, old, new, now) = (Book::default(), new_link(), new_link(), Instant::now());
         for (path, link) in [("/lost", &old), ("/cancelled", &new)] {
             let id = book.begin(path);
             book.charge(&id, 100);
             book.doubt(&id, link.clone(), now);
         }
-        list(&mut book, &new, &[], now);
+        list(&mut book, &new, &[], now + 29 * TIMEOUT);
         assert_eq!((book.bytes(), book.is_unanswered("/cancelled")), (100, false));
-        list(&mut book, &new, &[], now + DOUBT_COUNTS_FOR);
+        list(&mut book, &new, &[], now + 30 * TIMEOUT);
         assert_eq!((book.bytes(), book.is_unanswered("/lost")), (0, true));
     }
 
@@ -237,7 +242,7 @@ mod tests {
                     match kind {
                         0 => book.created(&id.0),
                         1 => drop(book.deleted(&id.0, listing.sent)),
-                        _ => book.listed("/", &listing, now),
+                        _ => book.listed("/", &listing, TIMEOUT, now),
                     }
                     prop_assert!(book.bytes() >= server.iter().map(|node| weight(node)).sum());
                 }

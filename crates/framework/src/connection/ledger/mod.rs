@@ -13,6 +13,7 @@ mod recount;
 mod strays;
 
 use std::sync::{Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
 
 use self::book::{Book, CreateId, LENGTH_BYTES};
 pub(crate) use self::book::{LinkId, Listing, Mark};
@@ -77,8 +78,8 @@ impl Ledger {
         strays.add(book, name, kind);
     }
 
-    pub(super) fn listed(&self, prefix: &str, listing: &Listing) {
-        self.lock().0.listed(prefix, listing, Instant::now());
+    pub(super) fn listed(&self, prefix: &str, listing: &Listing, timeout: Duration) {
+        self.lock().0.listed(prefix, listing, timeout, Instant::now());
     }
 
     pub(super) fn bytes(&self) -> usize {

@@ -40,7 +40,7 @@ impl Link {
             Ok(Listing { paths: zk.list_ephemerals(prefix).await?.into_iter().collect(), link, sent })
         };
         let (top, size) = (&NodePath::top(), |listing: &Listing| listing.paths.iter().map(String::len).sum());
-        ledger.listed(prefix, &self.fetch(top, Load::fetch(top), size, list).await?);
+        ledger.listed(prefix, &self.fetch(top, Load::fetch(top), size, list).await?, self.session.timeout);
         Ok(())
     }
 
