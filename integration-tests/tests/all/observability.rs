@@ -5,7 +5,7 @@ use std::io::{Read, Seek};
 
 use metrics_util::debugging::{DebugValue, DebuggingRecorder};
 use tracing::Level;
-use zookeeper_recipes::{Client, ConnectionState, InterProcessMutex, KeyedMutex};
+use zookeeper_recipes::{Client, ConnectionState, InterProcessMutex, KeyedMutex, LeaderLatch};
 use zookeeper_testkit::{Op, Proxy, Server, eventually};
 
 use crate::support::{Attempt, Child, builder, role, soon};
@@ -62,6 +62,8 @@ async fn nothing_is_logged_at_info_when_all_is_well() {
     for _ in 0..3 {
         mutex.with_lock(|_| mutex.with_lock(|_| async {})).await.unwrap().unwrap();
     }
+    let latch = LeaderLatch::join(&client, "/leader", "me").unwrap();
+    latch.await_leadership().await.unwrap();
     client.close().await;
     assert_eq!(text(), "");
 }

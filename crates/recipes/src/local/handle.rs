@@ -80,10 +80,12 @@ impl Handle {
     #[inline]
     pub(crate) async fn release(&mut self) -> Result<()> {
         let task = caller::with_task(|caller| caller.task);
-        let latest = self.acquired.pop_if(|held| held.task == task).or_else(|| {
-            Some(self.acquired.remove(self.acquired.iter().rposition(|held| held.task == task)?))
-        });
-        let latest = latest.ok_or_else(|| Error::NotOwner { path: self.spec.path.clone() })?;
+        let Some(latest) = self.acquired.iter().rposition(|held| held.task == task) else {
+            return Err(Error::NotOwner { path: self.spec.path.clone() });
+        };
+        // Unlike `remove`, this costs nothing for the last one.
+        self.acquired[latest..].rotate_left(1);
+        let latest = self.acquired.pop().expect("it has just been found");
         match latest.release(&self.lock, &self.spec)? {
             Some(deletion) => Box::pin(deletion.finish(&self.spec)).await,
             None => Ok(()),

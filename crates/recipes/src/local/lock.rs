@@ -15,7 +15,7 @@ use super::grant::Grant;
 use super::node::{self, Node};
 use super::registry::{Address, Registry};
 use super::small_map::SmallMap;
-use super::state::{Action, GrantId, LockState, NodeId, RequestId, Reuse};
+use super::state::{Action, Ask, Caller, Entered, GrantId, LockState, NodeId, RequestId, Reuse};
 use crate::queue::{Mode, Queues};
 use crate::{Client, Error, observe};
 
@@ -78,6 +78,14 @@ impl LocalLock {
     #[inline]
     pub(super) fn with<T>(self: &Arc<Self>, f: impl FnOnce(&mut Inner) -> T) -> T {
         self.with_outcome(f, |_, result| result)
+    }
+
+    /// Re-enters, if that needs no wait. Nothing follows from it, so there is nothing to settle.
+    #[inline]
+    pub(super) fn try_nest(&self, ask: &Ask, caller: &Caller<'_>) -> Option<(Entered, Arc<Grant>)> {
+        let mut inner = self.inner.lock().unwrap();
+        let entered = inner.state.try_nest(ask, caller)?;
+        Some((entered, inner.grants[entered.grant].clone()))
     }
 
     /// As [`with`](Self::with), and `then` sees the state that the events have led to, still under the mutex.

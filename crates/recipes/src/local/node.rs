@@ -73,8 +73,9 @@ async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -
     } else {
         bid.hold(claim).await;
     }
-    // Nobody has lost a node that was only being kept.
-    if !claim.is_valid() && !lock.with(|inner| inner.state.is_idle(node.id)) {
+    // Nobody has lost a node that was only being kept, and closing is how a leader's term is meant to end.
+    let is_resigning = node.spec.is_leadership && claim.cause() == LossCause::Closed;
+    if !claim.is_valid() && !is_resigning && !lock.with(|inner| inner.state.is_idle(node.id)) {
         observe::lost(&node.spec.path, node.spec.mode, claim.cause());
     }
     Ok(())

@@ -101,9 +101,7 @@ impl Handle {
     #[inline]
     pub(super) fn try_nest(&self, call: &Call, caller: &Caller<'_>, waker: &Waker) -> Option<Held> {
         let ask = self.ask(call, caller);
-        let (entered, grant) = self.lock.with(|inner| {
-            inner.state.try_nest(&ask, caller).map(|entered| (entered, inner.grants[entered.grant].clone()))
-        })?;
+        let (entered, grant) = self.lock.try_nest(&ask, caller)?;
         self.if_valid(Held::new(entered, grant, &ask, caller, waker))
     }
 

@@ -123,12 +123,16 @@ impl LockState {
         caller: &Caller<'_>,
     ) -> Option<Entered> {
         let outer_hold = self.holds.hold(outer);
-        if outer_hold.is_same_as(ask, caller) && outer_hold.grant == grant {
+        let (hold, count) = if outer_hold.is_same_as(ask, caller) && outer_hold.grant == grant {
             let count = self.holds.count_mut(outer);
             *count += 1;
-            return Some(Entered { hold: outer, grant, count: *count });
-        }
-        self.is_first(request, outer).then(|| self.add_hold(grant, writer, ask, caller))
+            (outer, *count)
+        } else if self.is_first(request, outer) {
+            (self.add_hold(grant, writer, ask, caller), 1)
+        } else {
+            return None;
+        };
+        Some(Entered { hold, grant, count })
     }
 
     /// Turns the offer of a node into a grant, unless the node is lost or the caller has left its writer.
@@ -160,9 +164,9 @@ impl LockState {
             self.requests.leave_line(Line::Inside(outer), id);
         }
         self.holds.add_grant(grant_id, grant.numbered(number));
-        let entered = self.add_hold(grant_id, writer, ask, caller);
-        self.note_rival_of_same_task(entered.hold, ask, caller);
-        Some(entered)
+        let hold = self.add_hold(grant_id, writer, ask, caller);
+        self.note_rival_of_same_task(hold, ask, caller);
+        Some(Entered { hold, grant: grant_id, count: 1 })
     }
 
     fn add_hold(
@@ -171,10 +175,10 @@ impl LockState {
         writer: Option<GrantId>,
         ask: &Ask,
         caller: &Caller<'_>,
-    ) -> Entered {
+    ) -> HoldId {
         let hold = HoldId(self.ids.next());
         self.holds.add(hold, grant, writer, ask, caller);
-        Entered { hold, grant, count: 1 }
+        hold
     }
 
     /// In `join!(m.lock(), m.lock())` the second waits for ever. It cannot be told from a fair wait, but is logged.
