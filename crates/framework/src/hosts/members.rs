@@ -7,24 +7,30 @@ use std::net::IpAddr;
 
 use super::{Host, host};
 
-/// Where a client that was given the hosts `given` can reach the members. Those that it cannot are left out.
-pub(crate) fn members(config: &str, given: &[Host], uses_tls: bool) -> Vec<Host> {
+/// One server's line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Member {
+    pub(crate) id: String,
+    /// `None` if the line has no address that the client can use.
+    pub(crate) host: Option<Host>,
+}
+
+/// The members, and where a client that was given the hosts `given` can reach them.
+pub(crate) fn members(config: &str, given: &[Host], uses_tls: bool) -> Vec<Member> {
     // Secure ports are not listed. If the given hosts agree on one, the other servers will have it too.
     let ports_agree = given.windows(2).all(|pair| pair[0].port == pair[1].port);
     let secure_port = given.first().filter(|_| uses_tls && ports_agree).map(|host| host.port);
     // To a client on another machine, a server's loopback address could be some other ensemble.
     let is_local = given.iter().any(is_loopback);
-    let mut hosts = Vec::new();
-    for host in config.lines().filter_map(|line| member(line, secure_port)) {
-        if (is_local || !is_loopback(&host)) && !hosts.contains(&host) {
-            hosts.push(host);
-        }
-    }
-    hosts
+    let member = |line: &str| {
+        let (id, addresses) = line.trim().strip_prefix("server.")?.split_once('=')?;
+        let host = client_address(addresses, secure_port).filter(|host| is_local || !is_loopback(host));
+        Some(Member { id: id.into(), host })
+    };
+    config.lines().filter_map(member).collect()
 }
 
-fn member(line: &str, secure_port: Option<u16>) -> Option<Host> {
-    let (_id, addresses) = line.trim().strip_prefix("server.")?.split_once('=')?;
+fn client_address(addresses: &str, secure_port: Option<u16>) -> Option<Host> {
     let mut addresses = addresses.split(';');
     let peer_name = peer_name(addresses.next()?);
     if let Some(port) = secure_port {
@@ -60,7 +66,7 @@ mod tests {
 
     fn read(config: &str, given: &str, uses_tls: bool) -> String {
         let members = members(config, &parse(given).unwrap().0, uses_tls);
-        members.iter().map(Host::to_string).collect::<Vec<_>>().join(",")
+        members.into_iter().filter_map(|member| Some(member.host?.to_string())).collect::<Vec<_>>().join(",")
     }
 
     #[test]
@@ -101,7 +107,7 @@ mod tests {
             line in "server\\.1=(a|é|1|:|;|\\||\\[|\\]|::|0\\.0\\.0\\.0|:2){0,10}",
             uses_tls: bool,
         ) {
-            for host in members(&line, &parse("zk").unwrap().0, uses_tls) {
+            for host in members(&line, &parse("zk").unwrap().0, uses_tls).into_iter().filter_map(|one| one.host) {
                 prop_assert!(!is_wildcard(&host));
                 prop_assert_eq!(parse(&host.to_string()).unwrap().0, [host]);
             }

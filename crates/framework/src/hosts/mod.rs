@@ -5,7 +5,7 @@ mod members;
 use std::fmt;
 use std::net::Ipv6Addr;
 
-pub(crate) use self::members::members;
+pub(crate) use self::members::{Member, members};
 use crate::{Error, Result, path};
 
 const DEFAULT_PORT: u16 = 2181;

@@ -1,7 +1,7 @@
 //! The hosts that a client may connect to, which can change while it runs.
 
 use super::Settings;
-use crate::hosts::{self, Host};
+use crate::hosts::{self, Host, Member};
 use crate::{Error, Result};
 
 /// The hosts that the user gave, and those that the ensemble lists.
@@ -10,16 +10,19 @@ pub(crate) struct HostList {
     given: Vec<Host>,
     /// The latest text of `/zookeeper/config`. It is empty unless the client follows the ensemble.
     config: String,
-    members: Vec<Host>,
-    /// The given hosts that were members and have left. One that never was a member may be a load balancer,
-    /// or another name of a member, and is as good as ever.
-    departed: Vec<Host>,
+    members: Vec<Member>,
+    /// The addresses that the members have had, and those of the given hosts that were members and have left.
+    ///
+    /// A server has left only when its id has. Without `reconfig` each server shows its own file, where it
+    /// often has another address for itself, or none. To go by addresses would be to leave every server in turn.
+    seen: Vec<Member>,
 }
 
 /// Why a host is tried, from the best reason to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Source {
     Member,
+    /// The user gave it, or it is an earlier address of a member.
     Given,
     /// It has left the ensemble, or the user's list. It is a last resort, and a session moves off it.
     Removed,
@@ -32,27 +35,45 @@ impl HostList {
 
     /// The members, and then the other given hosts.
     pub(crate) fn all(&self) -> Vec<Host> {
-        let others = self.given.iter().filter(|host| !self.members.contains(host));
-        self.members.iter().chain(others).cloned().collect()
+        let mut all = Vec::new();
+        for host in addresses(&self.members).chain(&self.given) {
+            if !all.contains(host) {
+                all.push(host.clone());
+            }
+        }
+        all
     }
 
     pub(crate) fn source(&self, host: &Host) -> Source {
-        if self.members.contains(host) {
+        let past = || self.seen.iter().filter(|seen| seen.host.as_ref() == Some(host));
+        // A given host that never was a member may be a load balancer, or another name of a member. A list
+        // with no addresses says nothing about who has left.
+        let has_left = past().next().is_some() && addresses(&self.members).next().is_some();
+        if addresses(&self.members).any(|member| member == host) {
             Source::Member
-        } else if self.given.contains(host) && !self.departed.contains(host) {
+        } else if past().any(|seen| has_id(&self.members, seen)) || self.given.contains(host) && !has_left {
             Source::Given
         } else {
             Source::Removed
         }
     }
 
-    fn set_members(&mut self, members: Vec<Host>) {
-        let before = std::mem::replace(&mut self.members, members);
-        self.departed.extend(before);
-        // An empty list says nothing about who has left.
-        let Self { given, members, departed, .. } = self;
-        departed.retain(|host| !members.is_empty() && !members.contains(host) && given.contains(host));
+    fn set_members(&mut self, members: Vec<Member>) {
+        self.seen.retain(|seen| {
+            let is_given = seen.host.as_ref().is_some_and(|host| self.given.contains(host));
+            !members.contains(seen) && (has_id(&members, seen) || is_given)
+        });
+        self.seen.extend(members.iter().cloned());
+        self.members = members;
     }
+}
+
+fn addresses(members: &[Member]) -> impl Iterator<Item = &Host> {
+    members.iter().filter_map(|member| member.host.as_ref())
+}
+
+fn has_id(members: &[Member], wanted: &Member) -> bool {
+    members.iter().any(|member| member.id == wanted.id)
 }
 
 impl Settings {
@@ -79,10 +100,14 @@ impl Settings {
             let before = list.clone();
             change(list);
             let mut members = hosts::members(&list.config, &list.given, self.uses_tls());
-            members.retain(|host| self.check_host(host).is_ok());
+            for member in &mut members {
+                member.host.take_if(|host| self.check_host(host).is_err());
+            }
             list.set_members(members);
             // A list that has only been reordered must not interrupt a dial.
-            list.all().iter().chain(&before.all()).any(|host| list.source(host) != before.source(host))
+            let mut known =
+                [&*list, &before].into_iter().flat_map(|list| addresses(&list.seen).chain(&list.given));
+            known.any(|host| list.source(host) != before.source(host))
         });
         if has_changed {
             self.refusals.lock().unwrap().start_again();
@@ -107,22 +132,40 @@ impl Settings {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use super::Source::{Given, Member, Removed};
+    use super::{Host, HostList, Source, hosts};
+
+    /// The sources of `a`, `b` and `balancer` after each list of `id=name`, for a client given `a,balancer`.
+    fn check(steps: &[(&str, [Source; 3])]) {
+        let given = hosts::parse("a,balancer").unwrap().0;
+        let mut list = HostList::new(given.clone());
+        for (lines, sources) in steps {
+            let config: Vec<_> =
+                lines.split(',').map(|line| format!("server.{line}:1:2;0.0.0.0:2181")).collect();
+            list.set_members(hosts::members(&config.join("\n"), &given, false));
+            let source = |name: &str| list.source(&Host { name: name.into(), port: 2181 });
+            assert_eq!(["a", "b", "balancer"].map(source), *sources, "{lines}");
+        }
+    }
 
     #[test]
     fn a_given_host_counts_as_removed_only_if_it_was_a_member() {
-        use Source::{Given, Member, Removed};
-        let named = |text| hosts::parse(text).map(|(hosts, _)| hosts).unwrap_or_default();
-        let mut list = HostList::new(named("a,balancer"));
-        for (members, sources) in [
-            ("a,b", [Member, Member, Given]),
-            ("c", [Removed, Removed, Given]),
-            ("d", [Removed, Removed, Given]),
-            ("a", [Member, Removed, Given]),
+        check(&[
+            ("1=a,2=b", [Member, Member, Given]),
+            ("3=c", [Removed, Removed, Given]),
+            ("4=d", [Removed, Removed, Given]),
+            ("1=a", [Member, Removed, Given]),
             ("", [Given, Removed, Given]),
-        ] {
-            list.set_members(named(members));
-            assert_eq!(["a", "b", "balancer"].map(|name| list.source(&named(name)[0])), sources, "{members}");
-        }
+        ]);
+    }
+
+    #[test]
+    fn a_server_has_not_left_while_its_id_is_listed() {
+        check(&[
+            ("1=a,2=0.0.0.0", [Member, Removed, Given]),
+            ("1=0.0.0.0,2=b", [Given, Member, Given]),
+            ("1=a,2=10.0.0.2", [Member, Given, Given]),
+            ("3=c", [Removed, Removed, Given]),
+        ]);
     }
 }

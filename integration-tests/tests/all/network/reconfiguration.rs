@@ -6,7 +6,7 @@ use zookeeper_client::{Acls, EnsembleUpdate, Error};
 use zookeeper_recipes::Config;
 use zookeeper_testkit::{Ensemble, Op, Proxy, Server, eventually};
 
-use crate::support::stage::{Waiter, mutex, mutex_at, queue, take};
+use crate::support::stage::{Waiter, look_on, mutex, mutex_at, queue, take};
 use crate::support::{World, builder, logs, reconnect};
 
 /// Adds or removes servers, as an operator would through the server at `through`.
@@ -106,7 +106,8 @@ async fn the_given_hosts_stay_in_use_when_the_members_are_down_or_the_config_is_
     let line = format!("server.1=127.0.0.1:1:2:participant;0.0.0.0:{}", member.address().port());
     operator.set_data("/zookeeper/config", line.as_bytes(), None).await.unwrap();
 
-    let follow = || builder(given.connect_string()).follow_ensemble(true).connect();
+    let settings = builder(given.connect_string()).session_timeout(Duration::from_secs(12));
+    let follow = || settings.clone().follow_ensemble(true).connect();
     let client = follow().await.unwrap();
     let both = [member.connect_string(), given.connect_string()];
     eventually("it knows the member", async || client.hosts() == both).await;
@@ -115,6 +116,16 @@ async fn the_given_hosts_stay_in_use_when_the_members_are_down_or_the_config_is_
     member.heal();
     reconnect(&client, &given).await;
     assert_eq!(super::count(&member, Op::Connect), 1);
+
+    // Without `reconfig` each server shows its own file, where it often calls itself 0.0.0.0. A client that
+    // took this for a removal would leave every server that it reached.
+    let (port, other) = (member.address().port(), given.address());
+    let own_view = format!("server.1=0.0.0.0:1:2;0.0.0.0:{port}\nserver.2=127.0.0.1:3:4;{other}");
+    operator.set_data("/zookeeper/config", own_view.as_bytes(), None).await.unwrap();
+    eventually("it has read that", async || client.hosts() == [given.connect_string()]).await;
+    tokio::time::sleep(client.session_timeout().unwrap() / 20).await;
+    look_on().await;
+    assert_eq!(super::count(&given, Op::Connect), 2, "it has left a member");
 
     logs();
     operator.set_acl("/zookeeper/config", &Acls::creator_all(), None).await.unwrap();
