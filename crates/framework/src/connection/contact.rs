@@ -20,6 +20,8 @@ use crate::platform::clock::Moment;
 pub(super) struct Contact {
     timeout: u64,
     period: u64,
+    /// The longest period that any server has shown. Any of them may become the leader.
+    longest_shown: u64,
     hops: u64,
     /// When the present connection was dialed.
     attached: Moment,
@@ -32,7 +34,15 @@ pub(super) struct Contact {
 impl Contact {
     pub(super) fn new(timeout: Duration, dialed: Moment) -> Self {
         let timeout = timeout.as_nanos() as u64;
-        Self { timeout, period: timeout / 4, hops: 2, attached: dialed, heard: dialed, long_lags: Vec::new() }
+        Self {
+            timeout,
+            period: timeout / 4,
+            longest_shown: 0,
+            hops: 2,
+            attached: dialed,
+            heard: dialed,
+            long_lags: Vec::new(),
+        }
     }
 
     pub(super) fn heard(&self) -> Moment {
@@ -49,7 +59,8 @@ impl Contact {
     }
 
     pub(super) fn limit_tick(&mut self, tick: Duration) {
-        self.period = self.period.min(tick.as_nanos() as u64 / 2);
+        self.longest_shown = self.longest_shown.max(tick.as_nanos() as u64 / 2);
+        self.period = self.longest_shown.min(self.timeout / 4);
     }
 
     /// How far behind the leader can be while the session is active. At least T/10 is allowed for, since
@@ -102,6 +113,15 @@ mod tests {
         no_observers.rule_out_observers();
         short_tick.limit_tick(Duration::from_nanos(T / 50));
         assert_eq!([contact(), no_observers, short_tick].map(steady_lag), [T / 2, T / 4, T / 10]);
+    }
+
+    #[test]
+    fn the_longest_tick_that_a_server_has_shown_counts() {
+        let mut contact = contact();
+        for tick in [T / 50, T / 4, T / 50] {
+            contact.limit_tick(Duration::from_nanos(tick));
+        }
+        assert_eq!(steady_lag(contact), T / 4);
     }
 
     #[test]

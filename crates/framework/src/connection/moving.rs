@@ -9,7 +9,7 @@ use super::Link;
 use super::addresses::{Addresses, Target};
 use super::wire::Wire;
 use crate::background::{sleep, timeout};
-use crate::settings::Source;
+use crate::settings::{HostList, Source};
 
 impl Link {
     /// Resolves when this link to `server` should be dropped, with the address to try first.
@@ -23,13 +23,19 @@ impl Link {
         }
         let mut addresses = Addresses::new(&self.settings);
         let mut has_warned = false;
+        let is_removed = |list: &HostList| list.source(&server.host) == Source::Removed;
         loop {
-            drop(lists.wait_for(|list| list.source(&server.host) == Source::Removed).await);
+            drop(lists.wait_for(is_removed).await);
             // All of a server's clients hear of its removal at once, and should not arrive elsewhere at once.
             sleep((session_timeout / 20).mul_f64(fastrand::f64())).await;
             if let Some(next) = Box::pin(self.find_another(&mut addresses)).await {
-                tracing::info!(from = %server.host, to = %next.host, "leaving a server that is no longer listed");
                 timeout(session_timeout / 20, self.idle()).await;
+                // The list may have changed again meanwhile.
+                let list = self.settings.hosts.borrow().clone();
+                if !is_removed(&list) || list.source(&next.host) == Source::Removed {
+                    continue;
+                }
+                tracing::info!(from = %server.host, to = %next.host, "leaving a server that is no longer listed");
                 return next.address;
             }
             if !std::mem::replace(&mut has_warned, true) {

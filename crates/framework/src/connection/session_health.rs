@@ -7,8 +7,9 @@
 //! Only a write proves this. A follower without a quorum answers pings and reads, and a leader that is
 //! cut off answers `sync` too.
 
+use std::net::SocketAddr;
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -29,7 +30,8 @@ pub(crate) struct SessionHealth {
     pub(crate) ended: Signal,
     /// Raised once anyone has needed a lease.
     pub(crate) lease_wanted: Signal,
-    is_tick_known: AtomicBool,
+    /// The server that last showed its tick.
+    tick_known_of: Mutex<Option<SocketAddr>>,
     pub(crate) ledger: Ledger,
     /// `None` once there are to be no more.
     lease: Mutex<Option<Lease>>,
@@ -56,7 +58,7 @@ impl SessionHealth {
             timeout,
             ended: Signal::default(),
             lease_wanted: Signal::default(),
-            is_tick_known: AtomicBool::new(false),
+            tick_known_of: Mutex::default(),
             ledger: Ledger::default(),
             lease: Mutex::new(Some(lease)),
             contact: Mutex::new(contact),
@@ -115,13 +117,13 @@ impl SessionHealth {
         self.contact.lock().unwrap().rule_out_observers();
     }
 
-    pub(super) fn limit_tick(&self, tick: Duration) {
-        self.is_tick_known.store(true, SeqCst);
+    pub(super) fn limit_tick(&self, server: SocketAddr, tick: Duration) {
+        *self.tick_known_of.lock().unwrap() = Some(server);
         self.contact.lock().unwrap().limit_tick(tick);
     }
 
-    pub(super) fn is_tick_known(&self) -> bool {
-        self.is_tick_known.load(SeqCst)
+    pub(super) fn is_tick_known(&self, server: SocketAddr) -> bool {
+        *self.tick_known_of.lock().unwrap() == Some(server)
     }
 
     pub(super) fn lease(&self) -> Option<Lease> {

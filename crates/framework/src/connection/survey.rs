@@ -18,7 +18,8 @@ impl Link {
             sleep(self.session.tick()).await;
         }
         self.session.lease_wanted.raised().await;
-        if !self.session.is_tick_known() {
+        // A session can outlive all the servers that it began with, and the new ones may tick more slowly.
+        if !self.session.is_tick_known(server.address) {
             self.look_for_tick(server).await;
         }
     }
@@ -47,7 +48,7 @@ impl Link {
     async fn look_for_tick(&self, target: &Target) {
         let short = self.session.timeout * 2 / 15;
         if let Some(granted) = Wire::visit(&self.settings, target, short, short).await {
-            self.session.limit_tick(granted / 2);
+            self.session.limit_tick(target.address, granted / 2);
         }
     }
 }

@@ -193,6 +193,11 @@ impl Proxy {
         relay.accepted - relay.network.tap.probe_count
     }
 
+    /// How many connections were made only to learn the server's tick.
+    pub fn probe_count(&self) -> usize {
+        self.relay().network.tap.probe_count
+    }
+
     /// How many times clients have asked to open or resume a session, which learning the tick never counts as.
     pub fn handshake_count(&self) -> usize {
         self.relay().network.tap.handshake_count

@@ -93,6 +93,33 @@ async fn a_move_that_fails_is_not_repeated_at_once() {
 }
 
 #[tokio::test]
+async fn a_change_that_is_taken_back_in_time_costs_no_connection() {
+    let world = World::new().await;
+    let (client, old, new) = two_servers(&world).await;
+    let mut states = client.state_changes();
+    states.next().await;
+    let trial = new.hold_request(|request| request.op == Op::Connect);
+    client.set_hosts(&new.connect_string()).unwrap();
+    soon(trial.sprung()).await;
+    client.set_hosts(&old.connect_string()).unwrap();
+    trial.release();
+    tokio::time::sleep(TIMEOUT / 20).await;
+    look_on().await;
+    assert!(futures::poll!(Box::pin(states.next())).is_pending(), "it left a server that is listed");
+}
+
+#[tokio::test]
+async fn a_holder_asks_its_new_server_how_long_a_tick_is() {
+    let world = World::new().await;
+    let (client, old, new) = two_servers(&world).await;
+    let guard = take(&mutex(&client)).await;
+    eventually("it has asked the old server", async || old.probe_count() == 1).await;
+    client.set_hosts(&new.connect_string()).unwrap();
+    eventually("it has asked the new server", async || new.probe_count() == 1).await;
+    guard.unlock().await.unwrap();
+}
+
+#[tokio::test]
 async fn a_server_that_grants_a_shorter_session_is_not_moved_to() {
     let world = World::new().await;
     let (client, old, _) = two_servers(&world).await;
