@@ -68,7 +68,7 @@ impl<'a> Dialer<'a> {
                     None => share * round.clamp(1, 3),
                 };
                 match timeout(limit, Wire::dial(settings, target, session, session_timeout)).await {
-                    None => {}
+                    None | Some(Err(Break::NoTicket)) => {}
                     Some(Err(Break::Dropped)) => was_dropped = true,
                     Some(Err(Break::Rejected(error))) => {
                         refused.push(target.clone());

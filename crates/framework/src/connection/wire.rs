@@ -43,6 +43,9 @@ pub(super) enum Break {
     /// Another attempt may do better.
     Dropped,
     Expired,
+    /// No server was asked, for want of a Kerberos ticket that may yet come.
+    #[cfg_attr(not(feature = "kerberos"), expect(dead_code))]
+    NoTicket,
     /// We were turned away: by this server, or by all of them if `dial` says so.
     Rejected(Error),
 }
@@ -60,7 +63,11 @@ impl Wire {
         // Boxed, because it is large, and each wrapper and caller would hold a copy on the thread's stack.
         let connect = Box::pin(connector.connect(&address));
         #[cfg(feature = "kerberos")]
-        let connect = crate::security::presenting(get_ticket(settings, host).await?, connect);
+        let exchange = get_ticket(settings, host).await?;
+        #[cfg(feature = "kerberos")]
+        let outcome = exchange.as_ref().map(|exchange| exchange.outcome.clone());
+        #[cfg(feature = "kerberos")]
+        let connect = crate::security::presenting(exchange, connect);
         let dialed = clock::now();
         let mut connect = pin!(quietly(connect));
         let mut driver = None;
@@ -72,7 +79,12 @@ impl Wire {
             driver = catcher.0.take().map(|task| Box::into_pin(task.future));
             poll
         });
-        let client = match connected.await {
+        let connected = connected.await;
+        #[cfg(feature = "kerberos")]
+        if let Some(cause) = outcome.and_then(|outcome| outcome.objection(connected.is_ok())) {
+            return Err(rejected(host, &cause));
+        }
+        let client = match connected {
             Ok(client) => client,
             Err(zk::Error::SessionExpired) if session.is_some() => return Err(Break::Expired),
             Err(zk::Error::AuthFailed) if settings.credentials.is_none() => {
@@ -196,17 +208,21 @@ async fn get_ticket(settings: &Settings, host: &Host) -> Result<Option<crate::se
     use crate::security::NoTicket;
     let Some(kerberos) = &settings.kerberos else { return Ok(None) };
     settings.refusals.lock().unwrap().awaits_kdc(host);
-    match kerberos.begin(host).await {
+    let ticket = kerberos.begin(host).await;
+    let mut refusals = settings.refusals.lock().unwrap();
+    match ticket {
         Ok(exchange) => {
-            settings.refusals.lock().unwrap().got_ticket(host);
-            Ok(Some(exchange))
+            refusals.got_ticket(host);
+            return Ok(Some(exchange));
         }
-        Err(NoTicket::Refused(cause)) => Err(rejected(host, &cause)),
-        Err(NoTicket::KdcDown(doubt)) => {
-            settings.refusals.lock().unwrap().doubted(host, doubt);
-            Err(Break::Dropped)
+        Err(NoTicket::KdcDown(doubt)) => refusals.doubted(host, doubt),
+        // Whatever got the last ticket will get the next, once the KDC is back.
+        Err(NoTicket::Lapsed { cause, has_keytab }) if has_keytab || refusals.was_accepted => {
+            refusals.refused(Error::AuthFailed { host: host.to_string(), cause });
         }
+        Err(NoTicket::Lapsed { cause, .. } | NoTicket::Refused(cause)) => return Err(rejected(host, &cause)),
     }
+    Err(Break::NoTicket)
 }
 
 /// Fails if it is a certificate that keeps us from `host`.

@@ -7,6 +7,7 @@
 
 use std::cell::Cell;
 use std::io::{self, Write};
+use std::sync::{Arc, OnceLock};
 
 use libgssapi::context::{ClientCtx, SecurityContext};
 use rsasl::mechanism::{Authentication, MechanismData};
@@ -33,11 +34,29 @@ pub(crate) struct Exchange {
     context: ClientCtx,
     /// The first message, until it is sent.
     ticket: Option<Vec<u8>>,
+    pub(crate) outcome: Outcome,
+}
+
+/// How an exchange ended. `zookeeper-client` does not tell: it takes a server's word that the exchange is over.
+#[derive(Clone, Default)]
+pub(crate) struct Outcome(Arc<OnceLock<Result<(), String>>>);
+
+impl Outcome {
+    /// Why the server is not to be trusted. `is_over` says that it has let the client in.
+    pub(crate) fn objection(&self, is_over: bool) -> Option<String> {
+        match self.0.get() {
+            Some(Ok(())) => None,
+            Some(Err(error)) => Some(format!("the Kerberos exchange failed: {error}")),
+            None => is_over.then(|| {
+                "the server did not prove who it is: it is not set up for SASL, or did not accept the ticket".into()
+            }),
+        }
+    }
 }
 
 impl Exchange {
     pub(super) fn new(context: ClientCtx, ticket: Vec<u8>) -> Self {
-        Self { context, ticket: Some(ticket) }
+        Self { context, ticket: Some(ticket), outcome: Outcome::default() }
     }
 
     fn answer(&mut self, challenge: &[u8], reply: &mut dyn Write) -> io::Result<State> {
@@ -68,7 +87,11 @@ impl Authentication for Exchange {
         challenge: Option<&[u8]>,
         reply: &mut dyn Write,
     ) -> Result<State, SessionError> {
-        self.answer(challenge.unwrap_or_default(), reply).map_err(SessionError::from)
+        let state = self.answer(challenge.unwrap_or_default(), reply);
+        if !matches!(state, Ok(State::Running)) {
+            let _ = self.outcome.0.set(state.as_ref().map(drop).map_err(io::Error::to_string));
+        }
+        state.map_err(SessionError::from)
     }
 }
 

@@ -14,7 +14,7 @@ use crate::platform::Instant;
 /// What has gone wrong since a server last accepted the client.
 #[derive(Debug, Default)]
 pub(crate) struct Refusals {
-    was_accepted: bool,
+    pub(crate) was_accepted: bool,
     /// Since when every server has refused in every round.
     unanimous_since: Option<Instant>,
     /// The latest [`Error::AuthFailed`].

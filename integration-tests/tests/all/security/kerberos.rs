@@ -1,9 +1,12 @@
 //! Kerberos is set up through a process's environment, so each test runs in a process of its own.
 
+use std::io;
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::{TcpListener, TcpStream};
 use zookeeper_recipes::{ClientBuilder, ConnectionState, Credentials, Error, RetryPolicy};
 use zookeeper_testkit::{Kdc, Port, Proxy, Server, eventually};
 
@@ -161,4 +164,83 @@ async fn a_kdc_that_is_down_or_frozen_holds_up_only_those_who_need_it() {
     })
     .await;
     assert_eq!(uncached.state(), ConnectionState::Connecting);
+}
+
+#[tokio::test]
+async fn a_ticket_that_expires_while_the_kdc_is_down_stops_no_client() {
+    let Some(realm) = Realm::enter().await else { return };
+    let server = Server::builder().kerberos(&realm.kdc).start().await;
+    let proxy = Proxy::start(server.address()).await;
+    let hasty = ann(proxy.connect_string()).retry_policy(RetryPolicy::never());
+    let hasty = hasty.session_timeout(Duration::from_secs(2)).connection_timeout(Duration::from_secs(1));
+    realm.kinit("1h");
+    let running = hasty.clone().start().unwrap();
+    soon(running.connected()).await.unwrap();
+
+    // Whatever runs `kinit` for it cannot do so now. Refusals by servers would stop it in three seconds.
+    realm.let_ticket_expire().await;
+    realm.kdc.stop();
+    proxy.reset();
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let error = running.exists("/").await.unwrap_err().to_string();
+    assert!(error.contains("the Kerberos ticket has expired; run kinit"), "{error}");
+    assert_ne!(running.state(), ConnectionState::Closed);
+
+    // With a keytab, GSSAPI reports the expired ticket, and hides that it could not reach the KDC.
+    symlink(&realm.keytab, &realm.client_keytab).unwrap();
+    let new = hasty.clone().start().unwrap();
+    let error = new.exists("/").await.unwrap_err().to_string();
+    assert!(error.contains("the KDC is down"), "{error}");
+
+    // With an empty cache it says so.
+    std::fs::remove_file(realm.kdc.cache_file()).unwrap();
+    let message = timeout_message(hasty).await;
+    assert!(message.contains("the Kerberos KDC cannot be reached"), "{message}");
+
+    realm.kdc.restart().await;
+    for client in [running, new] {
+        soon(client.connected()).await.unwrap();
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_does_not_prove_who_it_is_is_refused() {
+    let Some(realm) = Realm::enter().await else { return };
+    realm.kinit("1h");
+    for (token, cause) in [(None, "did not prove who it is"), (Some(&b"nonsense"[..]), "exchange failed")] {
+        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let client = ann(listener.local_addr().unwrap().to_string());
+        tokio::spawn(async move {
+            while let Ok((socket, _)) = listener.accept().await {
+                tokio::spawn(pretend_to_be_a_server(socket, token));
+            }
+        });
+        let refusal = refusal(client).await;
+        assert!(refusal.contains(cause), "{refusal}");
+    }
+}
+
+/// Has no key. It grants a session, answers a ticket with `token`, and says that every node exists.
+async fn pretend_to_be_a_server(mut socket: TcpStream, token: Option<&[u8]>) -> io::Result<()> {
+    const PING: i32 = 11;
+    const SASL: i32 = 102;
+    const NODE_EXISTS: i32 = -110;
+    let numbers =
+        |numbers: &[i32]| numbers.iter().flat_map(|number| number.to_be_bytes()).collect::<Vec<_>>();
+    let mut is_first = true;
+    loop {
+        let mut request = vec![0; socket.read_u32().await? as usize];
+        socket.read_exact(&mut request).await?;
+        let mut header = &request[..];
+        let (xid, op) = (header.read_i32().await?, header.read_i32().await?);
+        let reply = match (op, token) {
+            // The protocol, the timeout, the session's id, its password, and "not read-only".
+            _ if std::mem::take(&mut is_first) => [numbers(&[0, 30_000, 0, 1, 16]), vec![0; 17]].concat(),
+            (SASL, None) => numbers(&[xid, 0, 0, 0, -1]),
+            (SASL, Some(token)) => [&numbers(&[xid, 0, 0, 0, token.len() as i32]), token].concat(),
+            (PING, _) => numbers(&[xid, 0, 0, 0]),
+            _ => numbers(&[xid, 0, 0, NODE_EXISTS]),
+        };
+        socket.write_all(&[numbers(&[reply.len() as i32]), reply].concat()).await?;
+    }
 }
