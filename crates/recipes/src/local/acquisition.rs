@@ -127,12 +127,12 @@ impl Deletion {
         };
         tokio::select! {
             biased;
-            () = self.node.gone.raised() => match self.node.deleted.get().map(|deleted| deleted.as_ref().map_err(Box::as_ref)) {
+            () = self.node.gone.raised() => match self.node.deletion() {
                 Some(Ok(true)) => Ok(()),
                 Some(Ok(false)) => Err(Error::LockLost { path: path.clone(), cause: LossCause::NodeDeleted }),
                 // The lease ended with the session, and a caller who woke sooner would have seen that first.
                 Some(Err(Error::SessionExpired { .. } | Error::OutcomeUnknown { .. })) | None => Err(unconfirmed()),
-                Some(Err(error)) => Err(error.clone()),
+                Some(Err(error)) => Err(error),
             },
             error = client.gives_up_for_good(path) => Err(error),
             () = self.grant.claim.lease.ended_by_the_clock() => Err(unconfirmed()),

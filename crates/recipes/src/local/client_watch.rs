@@ -4,27 +4,26 @@
 //! happen. A later request looks for itself, and a later grant calls [`ask_to_finish`] itself.
 
 use std::sync::{Arc, Mutex, Weak};
-use std::task::Waker;
 
 use futures_lite::future::or;
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{self, EXITING, Task};
 use zookeeper_framework::unstable::session::Extension;
 
-use super::lock::Inner;
+use super::lock::{Inner, contain_panic};
 use super::node::Node;
 use super::registry::Registry;
 use crate::{Client, LossCause};
 
 #[derive(Default)]
-struct Shared(Mutex<Weak<Task<()>>>);
+struct RunningWatch(Mutex<Weak<Task<()>>>);
 
-impl Extension for Shared {}
+impl Extension for RunningWatch {}
 
 /// Keeps the client's task running until the result is dropped.
 pub(super) fn keep_running(client: &Client) -> Arc<Task<()>> {
-    let shared = client.extension::<Shared>();
-    let mut task = shared.0.lock().unwrap();
+    let running = client.extension::<RunningWatch>();
+    let mut task = running.0.lock().unwrap();
     task.upgrade().unwrap_or_else(|| {
         let started = Arc::new(background::spawn(run(client.clone())));
         *task = Arc::downgrade(&started);
@@ -53,11 +52,12 @@ async fn run(client: Client) {
     for lock in registry.all() {
         lock.with(|inner| inner.state.close());
     }
+    // An exit alone asks nothing of holders.
     client.closing().await;
     for lock in registry.all() {
         let nodes: Vec<_> =
             lock.with(|inner| inner.nodes.iter().map(|(_, (node, _))| node.clone()).collect());
-        nodes.iter().for_each(|node| ask_to_finish(node));
+        nodes.iter().for_each(|node| contain_panic(|| ask_to_finish(node)));
     }
 }
 
@@ -67,7 +67,9 @@ async fn report_outages(client: &Client, registry: &Registry) {
     while let Some(state) = states.next().await {
         if !state.is_connected() {
             for lock in registry.all() {
-                lock.with(Inner::take_wakers).into_iter().for_each(Waker::wake);
+                for waker in lock.with(Inner::take_wakers) {
+                    contain_panic(|| waker.wake());
+                }
             }
         }
     }

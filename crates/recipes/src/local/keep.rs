@@ -1,5 +1,6 @@
 //! What a node's task does for `keep_for`: it looks out for reasons to stop keeping the node.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use zookeeper_framework::unstable::background::{Instant, sleep};
@@ -8,8 +9,7 @@ use super::lock::LocalLock;
 use super::node::Node;
 use crate::queue::Claim;
 
-/// Never resolves.
-pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim) {
+pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim) -> Infallible {
     let rivals = async {
         claim.rival_queued().await;
         lock.with(|inner| inner.state.rival_queued(node.id));
@@ -18,10 +18,10 @@ pub(super) async fn look_after(lock: &Arc<LocalLock>, node: &Node, claim: &Claim
         claim.revoked.raised().await;
         lock.with(|inner| inner.state.stop_passing(node.id));
     };
-    tokio::join!(biased; rivals, revocation, time_idleness(lock, node));
+    tokio::join!(biased; rivals, revocation, time_idleness(lock, node)).2
 }
 
-async fn time_idleness(lock: &Arc<LocalLock>, node: &Node) {
+async fn time_idleness(lock: &Arc<LocalLock>, node: &Node) -> Infallible {
     loop {
         node.fell_idle.notified().await;
         while let Some(left) = lock.with(|inner| inner.state.check_idle_time(node.id, Instant::now())) {

@@ -112,18 +112,20 @@ impl LocalLock {
 
     fn run(self: &Arc<Self>, effect: Effect) {
         match effect {
-            Effect::Wake(waker) => waker.wake(),
+            Effect::Wake(waker) => contain_panic(|| waker.wake()),
             // The task ends with its node, which goes when nobody holds it or waits for it.
             Effect::Start(node) => background::spawn(node::run(self.clone(), node)).detach(),
             Effect::Stop(node) => node.unwanted.raise(),
             Effect::StartIdleTimer(node) => node.fell_idle.notify_one(),
             Effect::StartTimer => self.registry.tick_later(self),
-            // A subscriber that panics must not keep the timer from starting again.
-            Effect::WarnOfSelfWait(spec) => {
-                drop(catch_unwind(AssertUnwindSafe(|| observe::self_wait(&spec.path))))
-            }
+            Effect::WarnOfSelfWait(spec) => contain_panic(|| observe::self_wait(&spec.path)),
         }
     }
+}
+
+/// Runs a waker or a log subscriber. If it panics, those who come after it must still be served.
+pub(super) fn contain_panic(call: impl FnOnce()) {
+    drop(catch_unwind(AssertUnwindSafe(call)));
 }
 
 impl Inner {

@@ -6,6 +6,7 @@ use std::convert::identity;
 use std::sync::{Arc, OnceLock};
 
 use futures_lite::future::or;
+use futures_util::FutureExt;
 use tokio::sync::Notify;
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{Instant, Signal, catch_panic, timeout};
@@ -27,8 +28,7 @@ pub(super) struct Node {
     pub(super) claim: OnceLock<Arc<Claim>>,
     pub(super) fell_idle: Notify,
     pub(super) unwanted: Signal,
-    /// Whether the node was there to be deleted. It is set before `gone` is raised.
-    pub(super) deleted: OnceLock<Result<bool, Box<Error>>>,
+    deleted: OnceLock<Result<bool, Box<Error>>>,
     pub(super) gone: Signal,
 }
 
@@ -44,17 +44,25 @@ impl Node {
         let (claim, fell_idle, unwanted, deleted, gone) = Default::default();
         Self { id, spec, wish, beside, claim, fell_idle, unwanted, deleted, gone }
     }
+
+    /// Whether the node was there to be deleted. That is known before `gone` is raised.
+    pub(super) fn deletion(&self) -> Option<Result<bool>> {
+        self.deleted.get().map(|deleted| deleted.clone().map_err(|error| *error))
+    }
 }
 
 pub(super) async fn run(lock: Arc<LocalLock>, node: Arc<Node>) {
-    let _client_watch = client_watch::keep_running(&node.spec.client);
+    let client_watch = client_watch::keep_running(&node.spec.client);
     let _listed = node.wish.may_be_kept.then(|| lock.registry.list_as_keeping(&lock));
     let mut bid = Bid::new(&lock.queues, &node.wish, &node.spec.data, &node.unwanted);
     // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
     let outcome = catch_panic(queue_and_hold(&lock, &node, &mut bid)).await.and_then(identity);
     // Boxed, as the bid and all else that is rare or brief, so that a lock which is merely held stays small.
     Box::pin(leave(&lock, &node, &mut bid)).await;
-    report_gone(&lock, &node, outcome.err().map(|error| about(&node.spec.path, error)));
+    let was_last = report_gone(&lock, &node, outcome.err().map(|error| about(&node.spec.path, error)));
+    if was_last {
+        lock.registry.linger(&lock, client_watch);
+    }
 }
 
 /// Ends when the node is unwanted, refused or lost. An error says why it was never granted.
@@ -65,11 +73,11 @@ async fn queue_and_hold(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) -
         client_watch::ask_to_finish(node);
     }
     lock.with(|inner| inner.state.node_granted(node.id, Instant::now()));
-    if node.wish.may_be_kept {
-        Box::pin(or(bid.hold(claim), keep::look_after(lock, node, claim))).await;
-    } else if node.spec.is_leadership {
+    if node.spec.is_leadership {
         // A closing client ends the term.
         Box::pin(or(bid.hold(claim), claim.lost())).await;
+    } else if node.wish.may_be_kept {
+        Box::pin(or(bid.hold(claim), keep::look_after(lock, node, claim).map(|never| match never {}))).await;
     } else {
         bid.hold(claim).await;
     }
@@ -93,7 +101,8 @@ async fn leave(lock: &Arc<LocalLock>, node: &Node, bid: &mut Bid<'_>) {
     let _ = node.deleted.set(catch_panic(bid.leave()).await.and_then(identity).map_err(Box::new));
 }
 
-fn report_gone(lock: &Arc<LocalLock>, node: &Node, failure: Option<Error>) {
+/// Tells whether it was the lock's last node.
+fn report_gone(lock: &Arc<LocalLock>, node: &Node, failure: Option<Error>) -> bool {
     let report = |inner: &mut Inner| {
         if let Some(waiter) =
             inner.state.node_gone(node.id).and_then(|request| inner.waiters.get_mut(&request))
@@ -107,7 +116,5 @@ fn report_gone(lock: &Arc<LocalLock>, node: &Node, failure: Option<Error>) {
         (entry, inner.nodes.is_empty())
     });
     node.gone.raise();
-    if was_last {
-        lock.registry.linger(lock);
-    }
+    was_last
 }

@@ -9,7 +9,7 @@ use dashmap::DashMap;
 use futures_util::future::BoxFuture;
 use rustc_hash::FxHashSet;
 use zookeeper_framework::unstable::RecipeSupport;
-use zookeeper_framework::unstable::background::{Gathering, Instant, sleep};
+use zookeeper_framework::unstable::background::{Gathering, Instant, Task, sleep};
 use zookeeper_framework::unstable::session::Extension;
 
 use super::caller;
@@ -37,7 +37,7 @@ pub(super) struct Registry {
     /// Those with a node that may be kept.
     keeping: Mutex<BTreeMap<u64, Weak<LocalLock>>>,
     ticking: Gathering<Weak<LocalLock>>,
-    idle: Gathering<Arc<LocalLock>>,
+    idle: Gathering<(Arc<LocalLock>, Arc<Task<()>>)>,
 }
 
 impl Registry {
@@ -86,9 +86,9 @@ impl Registry {
         Listing(self, id)
     }
 
-    /// Keeps a lock that has no node left for a moment.
-    pub(super) fn linger(&self, lock: &Arc<LocalLock>) {
-        self.idle.add(lock.clone(), LINGER_TOGETHER, async |locks| {
+    /// Keeps a lock that has no node left for a moment, and the task that its next node would start again.
+    pub(super) fn linger(&self, lock: &Arc<LocalLock>, client_watch: Arc<Task<()>>) {
+        self.idle.add((lock.clone(), client_watch), LINGER_TOGETHER, async |locks| {
             sleep(LINGER).await;
             drop(locks);
         });

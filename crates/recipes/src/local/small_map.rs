@@ -7,7 +7,7 @@ use std::ops::{Index, RangeInclusive};
 pub(super) struct SmallMap<K, V> {
     /// `None` only if there are no others either.
     first: Option<(K, V)>,
-    #[expect(clippy::box_collection, reason = "a held lock has ten of these, which stay unused")]
+    #[expect(clippy::box_collection, reason = "each held lock has many of these, unused")]
     others: Option<Box<BTreeMap<K, V>>>,
 }
 

@@ -63,7 +63,7 @@ impl Claim {
         self.cause.get().copied().or(self.lease.cause()).unwrap_or(LossCause::Disconnected)
     }
 
-    /// Tells its holders that it is lost.
+    /// Tells its holders that it is lost. [`watch`](Self::watch) does not notice that.
     pub(crate) fn lose(&self, cause: LossCause) {
         let _ = self.cause.set(self.lease.cause().unwrap_or(cause));
         self.lost.raise();

@@ -1,14 +1,17 @@
 //! A panic in a recipe's background task is its callers' error, and nobody waits for ever.
 
+use std::sync::Arc;
+use std::task::{Context, Wake, Waker};
 use std::time::Duration;
 
+use futures::FutureExt;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 use zookeeper_recipes::{DistributedAtomicLong, Error, PersistentNode, RetryPolicy};
 use zookeeper_testkit::Op;
 
-use crate::support::stage::alone;
+use crate::support::stage::{alone, mutex_at, take};
 use crate::support::{World, soon};
 
 #[tokio::test]
@@ -36,4 +39,26 @@ async fn a_persistent_node_reports_a_panic() {
         soon(node.close()).await.unwrap();
     })
     .await;
+}
+
+#[tokio::test]
+async fn a_waker_that_panics_keeps_nobody_else_from_hearing_of_a_close() {
+    struct Broken;
+    impl Wake for Broken {
+        fn wake(self: Arc<Self>) {
+            std::panic::resume_unwind(Box::new("a bad executor"));
+        }
+    }
+    let world = World::new().await;
+    let client = world.client().await;
+    let (first, second) = (mutex_at(&client, "/a"), mutex_at(&client, "/b"));
+    let (blocker, holder) = (take(&first).await, take(&second).await);
+    let mut waiter = Box::pin(first.lock_owned());
+    assert!(waiter.poll_unpin(&mut Context::from_waker(&Waker::from(Arc::new(Broken)))).is_pending());
+
+    let finish = async {
+        soon(holder.revoked()).await;
+        drop((blocker, holder));
+    };
+    tokio::join!(client.close(), finish);
 }

@@ -16,7 +16,8 @@ pub(super) const LENGTH_BYTES: usize = 4;
 
 /// For how long a create in doubt counts, in a session with this `timeout`. It must stop counting, or one lost
 /// connection could leave a session unable to create for good. A leader drops a server that stalls, and its writes
-/// with it, after `syncLimit` ticks. That is usually 5, and this is at least 60, since no session is shorter than two.
+/// with it, after `syncLimit` ticks, which is usually 5. No session is shorter than two ticks, so this allows for
+/// 60. The least of a minute is for servers whose `minSessionTimeout` has been lowered.
 fn doubt_counts_for(timeout: Duration) -> Duration {
     (timeout * 30).max(Duration::from_secs(60))
 }

@@ -75,8 +75,11 @@ impl Nodes {
     /// A deferred node that need wait no longer.
     pub(super) fn next_to_create(&mut self) -> Option<NodeId> {
         let first = self.deferred.first_key()?;
-        let is_due = self.deletions.first_key().is_none_or(|deletion| first.0 < deletion);
-        is_due.then_some(first).inspect(|&first| _ = self.deferred.remove(first))
+        if self.deletions.first_key().is_some_and(|deletion| deletion < first.0) {
+            return None;
+        }
+        self.deferred.remove(first);
+        Some(first)
     }
 
     pub(super) fn set_reuse(&mut self, id: NodeId, reuse: Reuse) {

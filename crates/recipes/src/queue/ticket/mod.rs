@@ -2,7 +2,6 @@
 
 mod standing;
 
-use std::convert::identity;
 use std::future::poll_fn;
 use std::slice;
 use std::sync::Arc;
@@ -10,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::Poll;
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::join_all;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
 use zookeeper_framework::unstable::background::sleep;
 use zookeeper_framework::unstable::session::{Directory, Ephemeral, LeaseKeeper, Session};
 
@@ -176,17 +175,24 @@ pub(super) async fn any_deleted(tickets: &mut [Ticket], on_revoked: impl Fn(&Eph
         Box::pin(sleep(WATCH_AFTER)).await;
     }
     while Box::pin(watch_all(tickets)).await {
-        for ticket in tickets.iter().filter(|ticket| ticket.is_revoked) {
-            on_revoked(&ticket.node);
+        for ticket in tickets.iter_mut() {
+            if std::mem::take(&mut ticket.is_revoked) {
+                on_revoked(&ticket.node);
+            }
         }
         any_touched(tickets).await;
     }
 }
 
-/// `false` if one is gone.
+/// `false` as soon as one is found to be gone.
 async fn watch_all(tickets: &mut [Ticket]) -> bool {
-    let watching: Vec<_> = tickets.iter_mut().map(Ticket::watch_own_patiently).collect();
-    join_all(watching).await.into_iter().all(identity)
+    let mut watching: FuturesUnordered<_> = tickets.iter_mut().map(Ticket::watch_own_patiently).collect();
+    while let Some(is_there) = watching.next().await {
+        if !is_there {
+            return false;
+        }
+    }
+    true
 }
 
 fn any_touched(tickets: &mut [Ticket]) -> impl Future<Output = ()> {
