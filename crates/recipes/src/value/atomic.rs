@@ -83,7 +83,7 @@ impl DistributedAtomicLong {
     /// [`Error::OutcomeUnknown`] if the reply was lost and other writes hide what became of this one.
     pub async fn set(&self, value: i64) -> Result<()> {
         loop {
-            match overwrite(&self.0.client, self.path(), &value.to_be_bytes()).await {
+            match overwrite(&self.0.client, self.path(), None, &value.to_be_bytes()).await {
                 Err(Error::NoNode { .. }) => self.0.create().await?,
                 result => return result.map(drop),
             }

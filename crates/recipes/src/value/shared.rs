@@ -107,7 +107,8 @@ impl SharedValue {
     /// [`Error::NoNode`] and [`Error::TooLarge`]. [`Error::OutcomeUnknown`] if the reply was lost and other
     /// writes hide what became of this one.
     pub async fn set(&self, value: &[u8]) -> Result<()> {
-        let written = overwrite(&self.client, self.path(), value).await?;
+        let likely = self.local().map(|local| local.stamp);
+        let written = overwrite(&self.client, self.path(), likely, value).await?;
         self.await_local(written.mzxid).await;
         Ok(())
     }

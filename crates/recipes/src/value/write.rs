@@ -66,9 +66,18 @@ pub(super) async fn replace(client: &Client, path: &str, read: Stamp, data: &[u8
 ///
 /// Only a write with a version can be repeated, since the lost one may yet be applied and would undo all that
 /// came between. But that can lose race after race, so in the end one without a version is sent, once.
-pub(super) async fn overwrite(client: &Client, path: &str, data: &[u8]) -> Result<Stamp> {
+/// `likely` is the state that the node is thought to be in, which saves a read if it is right.
+pub(super) async fn overwrite(
+    client: &Client,
+    path: &str,
+    mut likely: Option<Stamp>,
+    data: &[u8],
+) -> Result<Stamp> {
     for _ in 0..VERSIONED_TRIES {
-        let before = Stamp::from(&client.get(path).await?.1);
+        let before = match likely.take() {
+            Some(likely) => likely,
+            None => Stamp::from(&client.get(path).await?.1),
+        };
         let doubt = match replace(client, path, before, data).await {
             Ok(Some(written)) => return Ok(written),
             Ok(None) => continue,
