@@ -106,7 +106,8 @@ async fn the_given_hosts_stay_in_use_when_the_members_are_down_or_the_config_is_
     let line = format!("server.1=127.0.0.1:1:2:participant;0.0.0.0:{}", member.address().port());
     operator.set_data("/zookeeper/config", line.as_bytes(), None).await.unwrap();
 
-    let settings = builder(given.connect_string()).session_timeout(Duration::from_secs(12));
+    // A handshake that takes a sixteenth of the session timeout is tried again, which would spoil the counts.
+    let settings = builder(given.connect_string());
     let follow = || settings.clone().follow_ensemble(true).connect();
     let client = follow().await.unwrap();
     let both = [member.connect_string(), given.connect_string()];
