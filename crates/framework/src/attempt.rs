@@ -44,7 +44,7 @@ impl Client {
     where
         F: Future<Output = Result<T>>,
     {
-        let is_session = matches!(self.patience, Patience::Session(_));
+        let is_session = matches!(self.patience(), Patience::Session(_));
         self.write(path, Unanswered::Report, |link, _| {
             request(if is_session { link.in_lane(Lane::SessionReads) } else { link })
         })
@@ -80,7 +80,7 @@ impl Client {
         F: Future<Output = Result<T>>,
     {
         let connection = self.connection();
-        let (policy, lane) = match self.patience {
+        let (policy, lane) = match self.patience() {
             Patience::Policy => (&connection.settings.retry_policy, Lane::User),
             Patience::Endless => (&*ENDLESS, Lane::Cleanup),
             Patience::Session(_) => (&*ENDLESS, Lane::SessionWrites),
@@ -120,7 +120,7 @@ impl Client {
 
     async fn link(&self, path: &str) -> Result<Arc<Link>> {
         let connection = self.connection();
-        let session = match &self.patience {
+        let session = match self.patience() {
             Patience::Session(session) => Some(session),
             Patience::Policy | Patience::Endless => None,
         };
@@ -129,7 +129,7 @@ impl Client {
         {
             return Ok(link);
         }
-        let limit = match self.patience {
+        let limit = match self.patience() {
             Patience::Policy => connection.settings.connection_timeout,
             Patience::Endless | Patience::Session(_) => Duration::MAX,
         };

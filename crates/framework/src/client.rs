@@ -3,7 +3,7 @@
 use std::fmt;
 use std::future::poll_fn;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::task::Poll;
 use std::time::Duration;
 
@@ -23,11 +23,16 @@ use crate::{ConnectionState, Error, Result, StateChanges, background};
 /// [`Error::ConnectionLoss`], [`Error::EndsConnection`] and [`Error::Closed`].
 /// A write whose future is dropped may still be applied.
 #[derive(Clone)]
-pub struct Client {
+pub struct Client(Arc<View>);
+
+/// One way of using a connection.
+struct View {
     owner: Arc<Owner>,
     /// The chroot and the namespace: `/a/b`, or nothing.
     root: Arc<str>,
-    pub(crate) patience: Patience,
+    patience: Patience,
+    /// The one that [`Client::tied_to`] gave last.
+    tied: Mutex<Weak<View>>,
 }
 
 /// For how long a client's operations keep trying.
@@ -52,7 +57,15 @@ struct Owner {
 impl Client {
     pub(crate) fn start(settings: Settings, namespace: Option<&str>) -> Result<Self> {
         let root = root(&settings, namespace)?;
-        Ok(Self { owner: Owner::start(Arc::new(settings)), root, patience: Patience::Policy })
+        Ok(Self::new(Owner::start(Arc::new(settings)), root, Patience::Policy))
+    }
+
+    fn new(owner: Arc<Owner>, root: Arc<str>, patience: Patience) -> Self {
+        Self(Arc::new(View { owner, root, patience, tied: Mutex::default() }))
+    }
+
+    fn with_root(&self, root: Arc<str>) -> Self {
+        Self::new(self.0.owner.clone(), root, self.patience().clone())
     }
 
     /// A view of this client under another namespace. It shares the session and the chroot, and costs no I/O.
@@ -60,18 +73,18 @@ impl Client {
     /// # Errors
     /// [`Error::InvalidNamespace`], also for an empty one: a missing tenant id must not open everyone's nodes.
     pub fn using_namespace(&self, namespace: &str) -> Result<Self> {
-        Ok(Self { root: root(&self.connection().settings, Some(namespace))?, ..self.clone() })
+        Ok(self.with_root(root(&self.connection().settings, Some(namespace))?))
     }
 
     /// A view of this client under no namespace, as [`using_namespace`](Self::using_namespace) gives others.
     #[must_use]
     pub fn without_namespace(&self) -> Self {
-        Self { root: self.connection().settings.chroot.as_str().into(), ..self.clone() }
+        self.with_root(self.connection().settings.chroot.as_str().into())
     }
 
     /// The namespace, without its outer slashes. Empty if there is none.
     pub fn namespace(&self) -> &str {
-        self.root[self.connection().settings.chroot.len()..].trim_start_matches('/')
+        self.0.root[self.connection().settings.chroot.len()..].trim_start_matches('/')
     }
 
     /// What the server calls `path`: the chroot, the namespace and the path.
@@ -84,7 +97,7 @@ impl Client {
 
     /// A number that this client shares with its clones and views, and with no other in the process.
     pub fn id(&self) -> u64 {
-        self.owner.id
+        self.0.owner.id
     }
 
     /// The state of the connection now.
@@ -146,14 +159,14 @@ impl Client {
     /// # Cancel safety
     /// Once polled, closing goes on in the background.
     pub async fn close(&self) {
-        let connection = &self.owner.connection;
+        let connection = &self.0.owner.connection;
         // The second session closes with the first, whether or not this future lives to see it.
         connection.closing.raise();
         let others_released = poll_fn(|cx| {
             Poll::Ready(self.extensions().find(|extension| extension.all_but_callers_released(cx.waker())))
         })
         .await;
-        if let Some(observer) = self.owner.observer.get() {
+        if let Some(observer) = self.0.owner.observer.get() {
             observer.connection.close().await;
         }
         let Some(others_released) = others_released else { return connection.close().await };
@@ -164,28 +177,44 @@ impl Client {
     /// This view, on a second session that is opened when first needed.
     pub(crate) fn observer(&self, path: &str) -> Result<Self> {
         let owner =
-            self.owner.observer.get_or_init(|| Owner::start(self.connection().settings.clone())).clone();
+            self.0.owner.observer.get_or_init(|| Owner::start(self.connection().settings.clone())).clone();
         if self.connection().closing.is_raised() {
             owner.connection.closing.raise();
             return Err(self.connection().refusal(path));
         }
-        Ok(Self { owner, root: self.root.clone(), patience: Patience::Policy })
+        Ok(Self::new(owner, self.0.root.clone(), Patience::Policy))
     }
 
     pub(crate) fn with_patience(&self, patience: Patience) -> Self {
-        Self { owner: self.owner.clone(), root: self.root.clone(), patience }
+        Self::new(self.0.owner.clone(), self.0.root.clone(), patience)
+    }
+
+    /// A view that works on `session` only. The nodes of one session share it.
+    pub(crate) fn tied_to(&self, session: &Arc<SessionHealth>) -> Self {
+        let mut tied = self.0.tied.lock().unwrap();
+        let is_current =
+            |view: &Self| matches!(view.patience(), Patience::Session(own) if Arc::ptr_eq(own, session));
+        tied.upgrade().map(Self).filter(is_current).unwrap_or_else(|| {
+            let view = self.with_patience(Patience::Session(session.clone()));
+            *tied = Arc::downgrade(&view.0);
+            view
+        })
+    }
+
+    pub(crate) fn patience(&self) -> &Patience {
+        &self.0.patience
     }
 
     pub(crate) fn extensions(&self) -> &Extensions {
-        &self.owner.extensions
+        &self.0.owner.extensions
     }
 
     pub(crate) fn connection(&self) -> &Connection {
-        &self.owner.connection
+        &self.0.owner.connection
     }
 
     pub(crate) fn resolve(&self, path: &str) -> Result<NodePath> {
-        NodePath::new(&self.root, path)
+        NodePath::new(&self.0.root, path)
     }
 }
 
@@ -205,7 +234,7 @@ fn root(settings: &Settings, namespace: Option<&str>) -> Result<Arc<str>> {
 impl fmt::Debug for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Client")
-            .field("root", &self.root)
+            .field("root", &self.0.root)
             .field("state", &self.state())
             .finish_non_exhaustive()
     }

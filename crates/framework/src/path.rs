@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt::Write;
+use std::sync::Arc;
 
 use crate::{Error, Result};
 
@@ -132,14 +133,14 @@ fn shortened(path: &str) -> String {
 /// A valid path as the server knows it, which remembers where the caller's part begins.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct NodePath {
-    full: String,
+    full: Arc<str>,
     root_len: usize,
 }
 
 impl NodePath {
     pub(crate) fn new(root: &str, path: &str) -> Result<Self> {
         validate(path)?;
-        let full = if path == "/" && !root.is_empty() { root.into() } else { [root, path].concat() };
+        let full = if path == "/" && !root.is_empty() { root.into() } else { [root, path].concat().into() };
         Ok(Self { full, root_len: root.len() })
     }
 
@@ -149,12 +150,17 @@ impl NodePath {
     }
 
     /// Another path that the server gave us, seen from the same namespace.
-    pub(crate) fn with_full(&self, full: impl Into<String>) -> Self {
+    pub(crate) fn with_full(&self, full: impl Into<Arc<str>>) -> Self {
         Self { full: full.into(), root_len: self.root_len }
     }
 
     pub(crate) fn full(&self) -> &str {
         &self.full
+    }
+
+    /// The same as [`full`](Self::full), and no copy of it.
+    pub(crate) fn shared(&self) -> Arc<str> {
+        self.full.clone()
     }
 
     /// The path without the namespace. The namespace's own nodes read as `/`.

@@ -39,11 +39,7 @@ pub fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static
     exit::install_hook();
     TASKS.fetch_add(1, Ordering::Relaxed);
     let counted = Counted;
-    let future = Box::pin(future);
-    platform::spawn(async move {
-        let _counted = counted;
-        future.await
-    })
+    platform::spawn(future.inspect(|_| drop(counted)))
 }
 
 /// How many tasks are on the library's thread, over all clients. For finding leaks.

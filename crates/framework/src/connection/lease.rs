@@ -50,10 +50,10 @@ impl Lease {
     }
 
     /// Resolves once the lease has ended. It needs no timer, since the library's thread ends leases on time.
-    pub async fn ended(&self) {
-        if self.is_valid() {
-            self.0.ended.raised().await;
-        }
+    pub fn ended(&self) -> impl Future<Output = ()> {
+        // This ends it if its time is up.
+        self.is_valid();
+        self.0.ended.raised()
     }
 
     /// As [`ended`](Self::ended), with a timer of its own, so that it resolves even while that thread is blocked.

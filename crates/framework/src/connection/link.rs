@@ -19,7 +19,7 @@ use crate::{Error, Result};
 /// none is sent late.
 pub(crate) struct Link {
     route: Route,
-    shared: Arc<Shared>,
+    pub(crate) shared: Arc<Shared>,
 }
 
 /// What all lanes of a link have in common.
@@ -31,6 +31,13 @@ pub(crate) struct Shared {
     pub(super) flow: Flow,
     pub(super) wakes: Arc<Wakes>,
     client: RwLock<Option<Arc<zk::Client>>>,
+}
+
+impl Shared {
+    /// Calls `f` unless the link is cut, and keeps it from being cut meanwhile.
+    pub(crate) fn while_up<T>(&self, f: impl FnOnce() -> T) -> Option<T> {
+        self.client.read().unwrap().as_ref().map(|_| f())
+    }
 }
 
 impl Deref for Link {
@@ -74,11 +81,6 @@ impl Link {
     /// retries must not be spent on it.
     pub(super) fn is_up(&self) -> bool {
         self.client.read().unwrap().as_ref().is_some_and(|zk| zk.state() == zk::SessionState::SyncConnected)
-    }
-
-    /// Calls `f` unless the link is cut, and keeps it from being cut meanwhile.
-    pub(crate) fn while_up<T>(&self, f: impl FnOnce() -> T) -> Option<T> {
-        self.client.read().unwrap().as_ref().map(|_| f())
     }
 
     /// Sends a request that changes nothing and has a short reply.

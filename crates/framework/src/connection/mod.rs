@@ -30,7 +30,7 @@ pub use self::batch::BatchHold;
 use self::flow::Suspects;
 pub(crate) use self::flow::{Lane, Load, Route, first_blind_reads};
 pub use self::lease::Lease;
-pub(crate) use self::link::Link;
+pub(crate) use self::link::{Link, Shared};
 pub use self::session_health::LeaseKeeper;
 pub(crate) use self::session_health::SessionHealth;
 use crate::background::{self, Cleanup, EXITING, Signal};

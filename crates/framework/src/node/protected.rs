@@ -91,7 +91,7 @@ impl Attempt {
 impl Leftover for Attempts {
     fn deletion(&mut self) -> Option<impl Future + Send + 'static> {
         let (attempt, mode) = (self.unanswered.get_mut().unwrap().take()?, self.mode);
-        let client = match self.client.patience {
+        let client = match self.client.patience() {
             Patience::Policy => self.client.with_patience(Patience::Endless),
             _ => self.client.clone(),
         };

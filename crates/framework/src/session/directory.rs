@@ -63,6 +63,11 @@ impl Directory {
         self.path.local()
     }
 
+    /// The directory's path as the server knows it.
+    pub fn full_path(&self) -> Arc<str> {
+        self.path.shared()
+    }
+
     /// Creates `_c_<uuid>-<name><number>` exactly once, and any missing parents as containers.
     ///
     /// # Errors

@@ -8,7 +8,7 @@ use crate::connection::Link;
 use crate::node::{DeleteOnDrop, Leftover, Protected};
 use crate::op::{Action, Op};
 use crate::path::NodePath;
-use crate::{CreateMode, Error, Result};
+use crate::{CreateMode, Error, Result, Stat, Watch};
 
 /// An ephemeral node with a unique name. Dropping it deletes the node in the background.
 #[derive(Debug)]
@@ -26,6 +26,7 @@ struct Node {
 
 impl Ephemeral {
     pub(super) fn new(session: &Session, (path, zxid): (NodePath, i64)) -> Self {
+        let path = session.health.ledger.share(path);
         Self { node: DeleteOnDrop::new(Node { session: session.clone(), path }), zxid, extra_numbers: 0 }
     }
 
@@ -56,6 +57,11 @@ impl Ephemeral {
     /// How many of its directory's numbers after its own were used up in creating it.
     pub fn extra_numbers(&self) -> u32 {
         self.extra_numbers
+    }
+
+    /// Reads the node's data, with a watch for its next write or its deletion.
+    pub async fn watch(&self) -> Result<(Vec<u8>, Stat, Watch)> {
+        self.session().get_and_watch_resolved(self.node()).await
     }
 
     /// Creates `_c_<uuid>-<name>` beside this node, with no number added. `None` if this node is gone.

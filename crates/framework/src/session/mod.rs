@@ -14,7 +14,6 @@ use std::time::Duration;
 pub use self::directory::Directory;
 pub use self::ephemeral::Ephemeral;
 pub use self::fence::Fence;
-use crate::client::Patience;
 use crate::connection::SessionHealth;
 use crate::connection::ledger::Stray;
 pub use crate::connection::{BatchHold, Lease, LeaseKeeper};
@@ -45,7 +44,7 @@ impl Session {
     }
 
     fn new(client: &Client, health: Arc<SessionHealth>) -> Self {
-        Self { client: client.with_patience(Patience::Session(health.clone())), health }
+        Self { client: client.tied_to(&health), health }
     }
 
     /// The server's id for the session, as in [`Stat::ephemeral_owner`](crate::Stat).

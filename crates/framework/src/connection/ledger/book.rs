@@ -5,7 +5,8 @@
 //! listing, but not too low.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Weak;
+use std::ops::Bound;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crate::connection::flow::Suspect;
@@ -35,7 +36,7 @@ pub(crate) type LinkId = Weak<dyn Send + Sync>;
 pub(super) struct Book {
     clock: Mark,
     /// The nodes that were last known to exist, and since when.
-    nodes: BTreeMap<String, Mark>,
+    nodes: BTreeMap<Arc<str>, Mark>,
     unanswered: BTreeMap<CreateId, Create>,
     /// The weight of both together.
     bytes: usize,
@@ -131,12 +132,13 @@ impl Book {
     /// Takes in the server's list of the session's nodes that start with `prefix`.
     pub(super) fn listed(&mut self, prefix: &str, listing: &Listing, timeout: Duration, now: Instant) {
         let Listing { paths, link, sent } = listing;
-        let gone: Vec<_> = self.nodes_from(prefix).filter(|node| !paths.contains(*node)).cloned().collect();
+        let gone: Vec<_> =
+            self.nodes_from(prefix).filter(|node| !paths.contains(&***node)).cloned().collect();
         for node in gone {
             self.deleted(&node, *sent);
         }
         for node in paths {
-            if !self.nodes.contains_key(node) {
+            if !self.nodes.contains_key(node.as_str()) {
                 self.created(node);
             }
         }
@@ -152,8 +154,16 @@ impl Book {
     }
 
     /// The known nodes whose paths start with `prefix`, in order.
-    pub(super) fn nodes_from<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a String> {
-        self.nodes.range(prefix.to_owned()..).map(|(node, _)| node).take_while(move |n| n.starts_with(prefix))
+    pub(super) fn nodes_from<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = &'a Arc<str>> {
+        self.nodes
+            .range::<str, _>((Bound::Included(prefix), Bound::Unbounded))
+            .map(|(node, _)| node)
+            .take_while(move |n| n.starts_with(prefix))
+    }
+
+    /// The book's own copy of a known node's path.
+    pub(super) fn path(&self, node: &str) -> Option<Arc<str>> {
+        self.nodes.get_key_value(node).map(|(path, _)| path.clone())
     }
 
     /// Whether a create of `path` may yet be applied.

@@ -21,6 +21,7 @@ use self::recount::Recounts;
 pub(crate) use self::strays::Stray;
 use self::strays::Strays;
 use super::flow::Suspect;
+use crate::path::NodePath;
 use crate::platform::Instant;
 
 /// The most that the server adds to a sequential node's name: ten digits, and a sign once its counter is spent.
@@ -70,6 +71,11 @@ impl Ledger {
         book.settle_unique(name);
         book.created(node);
         request
+    }
+
+    /// The same path. If it is that of a known node, the two share their text.
+    pub(crate) fn share(&self, path: NodePath) -> NodePath {
+        self.lock().0.path(path.full()).map(|full| path.with_full(full)).unwrap_or(path)
     }
 
     /// Has a node that turns up under `name` deleted.

@@ -83,7 +83,10 @@ impl Strays {
 }
 
 fn node(book: &Book, name: &str, kind: Stray) -> Option<String> {
-    book.nodes_from(name).next().filter(|node| kind == Stray::Unique || *node == name).cloned()
+    book.nodes_from(name)
+        .next()
+        .filter(|node| kind == Stray::Unique || ***node == *name)
+        .map(|node| node.to_string())
 }
 
 #[cfg(test)]

@@ -12,7 +12,7 @@ use std::task::{Context, Poll, Waker};
 
 pub use self::tree::TreeWatch;
 use super::read::listing_size;
-use crate::connection::{Link, Load};
+use crate::connection::{Link, Load, Shared};
 use crate::path::NodePath;
 use crate::platform::zk;
 use crate::{Client, Result, Stat};
@@ -46,20 +46,23 @@ pub enum EventKind {
 /// A future of the next change to a node. Dropping it removes the watch from the server.
 #[must_use]
 pub struct Watch {
-    link: Arc<Link>,
+    link: Arc<Shared>,
     path: NodePath,
     state: State,
 }
 
 enum State {
     Armed(Pin<Box<dyn Future<Output = zk::WatchedEvent> + Send + Sync>>),
-    Fired(Event),
+    Fired(EventKind),
 }
 
 impl Client {
     /// As [`get`](Self::get), with a watch for the node's next write or its deletion.
     pub async fn get_and_watch(&self, path: &str) -> Result<(Vec<u8>, Stat, Watch)> {
-        let path = &self.resolve(path)?;
+        self.get_and_watch_resolved(&self.resolve(path)?).await
+    }
+
+    pub(crate) async fn get_and_watch_resolved(&self, path: &NodePath) -> Result<(Vec<u8>, Stat, Watch)> {
         self.read(path, |link| async move {
             let (data, stat, watcher) = link
                 .fetch(
@@ -69,7 +72,7 @@ impl Client {
                     |zk| async move { zk.get_and_watch_data(path.full()).await },
                 )
                 .await?;
-            Ok((data, stat, Watch::new(link, path, watcher)))
+            Ok((data, stat, Watch::new(&link, path, watcher)))
         })
         .await
     }
@@ -80,7 +83,7 @@ impl Client {
         self.read(path, |link| async move {
             let (stat, watcher) =
                 link.read(path, |zk| async move { zk.check_and_watch_stat(path.full()).await }).await?;
-            Ok((stat, Watch::new(link, path, watcher)))
+            Ok((stat, Watch::new(&link, path, watcher)))
         })
         .await
     }
@@ -97,7 +100,7 @@ impl Client {
                     |zk| async move { zk.list_and_watch_children(path.full()).await },
                 )
                 .await?;
-            Ok((names, Watch::new(link, path, watcher)))
+            Ok((names, Watch::new(&link, path, watcher)))
         })
         .await
     }
@@ -109,15 +112,19 @@ impl Client {
             let size = |(names, ..): &(Vec<String>, _, _)| listing_size(names);
             let request = |zk: Arc<zk::Client>| async move { zk.get_and_watch_children(path.full()).await };
             let (_, stat, watcher) = link.fetch(path, Load::fetch(path), size, request).await?;
-            Ok((stat, Watch::new(link, path, watcher)))
+            Ok((stat, Watch::new(&link, path, watcher)))
         })
         .await
     }
 }
 
 impl Watch {
-    fn new(link: Arc<Link>, path: &NodePath, watcher: zk::OneshotWatcher) -> Self {
-        Self { link, path: path.clone(), state: State::Armed(Box::pin(watcher.changed())) }
+    fn new(link: &Link, path: &NodePath, watcher: zk::OneshotWatcher) -> Self {
+        Self {
+            link: link.shared.clone(),
+            path: path.clone(),
+            state: State::Armed(Box::pin(watcher.changed())),
+        }
     }
 
     /// Whether the event has come. The server sends events before the replies to later requests, so
@@ -134,21 +141,20 @@ impl Future for Watch {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Event> {
         let Self { link, path, state } = &mut *self;
-        let event = match state {
-            State::Fired(event) => event.clone(),
-            State::Armed(watcher) => {
-                std::task::ready!(poll_event(link, path, watcher.as_mut(), cx))
-            }
+        let kind = match state {
+            State::Fired(kind) => *kind,
+            State::Armed(watcher) => std::task::ready!(poll_event(link, path, watcher.as_mut(), cx)).kind,
         };
-        *state = State::Fired(event.clone());
-        Poll::Ready(event)
+        *state = State::Fired(kind);
+        Poll::Ready(Event { kind, path: path.local().into() })
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        let nothing = State::Fired(Event { kind: EventKind::Interrupted, path: String::new() });
-        if let State::Armed(watcher) = std::mem::replace(&mut self.state, nothing) {
+        if let State::Armed(watcher) =
+            std::mem::replace(&mut self.state, State::Fired(EventKind::Interrupted))
+        {
             self.link.unwatcher.discard(watcher);
         }
     }
@@ -156,7 +162,7 @@ impl Drop for Watch {
 
 /// The crate's watchers panic if they are polled once their wire is gone, so the link is held up meanwhile.
 /// The wire's going wakes them.
-fn poll_event<F>(link: &Link, path: &NodePath, watcher: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<Event>
+fn poll_event<F>(link: &Shared, path: &NodePath, watcher: Pin<&mut F>, cx: &mut Context<'_>) -> Poll<Event>
 where
     F: Future<Output = zk::WatchedEvent> + ?Sized,
 {

@@ -3,11 +3,11 @@
 use std::sync::Once;
 use std::time::Duration;
 
-use async_executor::Executor;
+use async_executor::StaticExecutor;
 pub use async_executor::Task;
 use futures_util::FutureExt;
 
-static EXECUTOR: Executor<'static> = Executor::new();
+static EXECUTOR: StaticExecutor = StaticExecutor::new();
 
 pub(crate) fn spawn<T: Send + 'static>(future: impl Future<Output = T> + Send + 'static) -> Task<T> {
     static THREAD: Once = Once::new();
