@@ -15,13 +15,13 @@ use crate::{Client, Error, FencingToken, LossCause, Outcome, Result, Transaction
 
 /// Evidence of a held lock. Clones are cheap, and none of them keeps the lock held.
 #[derive(Clone)]
-pub struct Hold(SmallVec<[Member; 1]>);
+pub struct Hold(pub(crate) SmallVec<[Member; 1]>);
 
 /// One of a hold's locks, as the handle that took it sees it.
 #[derive(Clone)]
-struct Member {
-    grant: Arc<Grant>,
-    spec: Arc<Spec>,
+pub(crate) struct Member {
+    pub(crate) grant: Arc<Grant>,
+    pub(crate) spec: Arc<Spec>,
 }
 
 impl Hold {
@@ -102,14 +102,13 @@ impl Hold {
     }
 
     /// A hold of no lock. It must get one before a user sees it.
-    #[inline]
     pub(crate) fn empty() -> Self {
         Self(SmallVec::new())
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, grant: Arc<Grant>, spec: Arc<Spec>) {
-        self.0.push(Member { grant, spec });
+    pub(crate) fn of(grant: Arc<Grant>, spec: Arc<Spec>) -> Self {
+        Self([Member { grant, spec }].into())
     }
 
     /// Runs `body` for as long as the lock is held.

@@ -104,7 +104,7 @@ impl<L: InterProcessLock> Lock<L> {
     fn run<T>(&self, limit: Limit, body: impl FnOnce(Hold) -> T) -> Result<T> {
         self.check_reentry(limit)?;
         let id = next_stamp();
-        let mut guard = wait(take::all(self.lock.handles(), Owner::Body(id), limit))?;
+        let mut guard = wait(take::all(self.lock.handles(), Owner::Body(id), limit, |guard| guard))?;
         let value = Body::run_blocking(id, || body(Hold(guard.hold().clone())));
         take::after_work(wait(guard.unlock())).map(|()| value)
     }

@@ -6,8 +6,6 @@ mod selector;
 #[expect(unsafe_code)]
 mod sendable;
 
-use std::time::Duration;
-
 pub use self::latch::LeaderLatch;
 pub use self::observer::LeaderObserver;
 pub use self::selector::LeaderSelector;
@@ -24,6 +22,6 @@ fn candidate(client: &Client, path: &str, mode: Mode, id: &str) -> Result<Handle
         return Err(Error::TooLarge { path: path.into(), size: id.len(), limit: MAX_ID_BYTES });
     }
     Ok(Handle::new(client, path, mode)?.with(|spec| {
-        (spec.reuse.slice, spec.data, spec.is_leadership) = (Duration::ZERO, id.as_bytes().into(), true);
+        (spec.reuse, spec.data, spec.is_leadership) = (Default::default(), id.as_bytes().into(), true);
     }))
 }

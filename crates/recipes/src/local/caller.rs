@@ -2,7 +2,9 @@
 
 use std::cell::Cell;
 use std::future::poll_fn;
+use std::num::NonZeroUsize;
 use std::pin::Pin;
+use std::ptr::NonNull;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::task::{Poll, Waker};
@@ -96,13 +98,13 @@ fn with_branch<T>(branch: Branch, mut f: impl FnMut(&Caller<'_>) -> T) -> T {
 }
 
 #[inline]
-fn vtable(waker: &Waker) -> usize {
-    std::ptr::from_ref(waker.vtable()).addr()
+fn vtable(waker: &Waker) -> NonZeroUsize {
+    NonNull::from(waker.vtable()).addr()
 }
 
 /// The three kinds of waker that tokio gives a task itself, as a private runtime shows them. A root that is
 /// not recognised, as under another executor, counts as a child. That lets fewer in, never more.
-static ROOT_VTABLES: LazyLock<[usize; 3]> = LazyLock::new(|| {
+static ROOT_VTABLES: LazyLock<[NonZeroUsize; 3]> = LazyLock::new(|| {
     let probe = || {
         let own = || poll_fn(|cx| Poll::Ready(vtable(cx.waker())));
         let runtime = tokio::runtime::Builder::new_current_thread().build().ok()?;
@@ -111,5 +113,5 @@ static ROOT_VTABLES: LazyLock<[usize; 3]> = LazyLock::new(|| {
     };
     // One runtime cannot be run from inside another.
     let thread = std::thread::Builder::new().spawn(probe);
-    thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or_default()
+    thread.ok().and_then(|thread| thread.join().ok()?).unwrap_or([NonZeroUsize::MAX; 3])
 });

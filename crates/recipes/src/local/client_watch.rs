@@ -40,7 +40,7 @@ pub(super) fn refuses_grants(client: &Client) -> bool {
 /// Tells the holders of a closing client's node.
 pub(super) fn ask_to_finish(node: &Node) {
     match node.claim.get() {
-        Some(claim) if node.spec.is_leadership => claim.lose(LossCause::Closed),
+        Some(claim) if node.is_leadership => claim.lose(LossCause::Closed),
         Some(claim) => claim.revoked.raise(),
         None => {}
     }
@@ -66,7 +66,7 @@ async fn report_outages(client: &Client, registry: &Registry) {
     let mut states = client.state_changes();
     while let Some(state) = states.next().await {
         if !state.is_connected() {
-            for lock in registry.all() {
+            for lock in registry.all_where(|lock| lock.with(|inner| !inner.waiters.is_empty())) {
                 for waker in lock.with(Inner::take_wakers) {
                     contain_panic(|| waker.wake());
                 }

@@ -30,6 +30,10 @@ impl Grant {
         Self { claim, token, node, stopwatch: Stopwatch::start(), is_released, released, writes }
     }
 
+    pub(super) fn is_first_on_node(&self) -> bool {
+        self.token == FencingToken::new(self.claim.zxid(), 1)
+    }
+
     #[inline]
     pub(crate) fn is_held(&self) -> bool {
         !self.is_released.load(SeqCst) && self.claim.is_valid()

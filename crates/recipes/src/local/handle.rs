@@ -6,21 +6,21 @@ use std::time::Duration;
 
 use zookeeper_framework::unstable::RecipeSupport;
 
-use super::acquisition::{Acquisition, Held};
 use super::caller;
 use super::grant::Grant;
-use super::lock::{Inner, LocalLock, Spec};
+use super::held::Held;
+use super::lock::Inner;
 use super::registry::Registry;
-use super::state::{Caller, Owner, Reuse};
+use super::spec::Spec;
+use super::state::{Caller, Owner, Reuse, Span, Task};
 use super::wait::{Call, Limit};
 use crate::queue::Mode;
 use crate::{Client, Error, Result, participant, path};
 
-const DEFAULT_REUSE: Reuse = Reuse { slice: Duration::from_millis(10), keep: Duration::ZERO };
+const DEFAULT_SLICE: Duration = Duration::from_millis(10);
 
 /// One lock, as asked for in a certain way. Dropping it ends the `acquire`s that were made through it.
 pub struct Handle {
-    pub(super) lock: Arc<LocalLock>,
     pub(crate) spec: Arc<Spec>,
     pub(super) acquired: Vec<Held>,
 }
@@ -28,17 +28,21 @@ pub struct Handle {
 impl Handle {
     pub(crate) fn new(client: &Client, path: &str, mode: Mode) -> Result<Self> {
         path::validate(path)?;
-        let (client, data) = (client.clone(), participant::this_process());
         let spec = Spec {
-            client,
+            lock: Registry::open(client, path, mode)?,
+            client: client.clone(),
             path: path.into(),
             mode,
-            reuse: DEFAULT_REUSE,
-            data,
+            reuse: Reuse { slice: Span::of(DEFAULT_SLICE), ..Reuse::default() },
+            data: participant::this_process(),
             is_leadership: false,
             spans_namespaces: false,
         };
-        Ok(Self { lock: Registry::open(&spec)?, spec: Arc::new(spec), acquired: Vec::new() })
+        Ok(Self::of(Arc::new(spec)))
+    }
+
+    pub(crate) fn of(spec: Arc<Spec>) -> Self {
+        Self { spec, acquired: Vec::new() }
     }
 
     /// The same handle, asking in another way.
@@ -49,17 +53,16 @@ impl Handle {
 
     /// Orders the locks of one client as every process does. It is equal for handles to the same lock.
     pub(crate) fn address(&self) -> &(impl Ord + use<>) {
-        &self.lock.address
+        &self.spec.lock.address
     }
 
     /// Takes the lock for a guard or a body.
-    pub(crate) async fn enter(&self, call: Call) -> Result<Acquisition> {
-        let acquisition =
-            |held| Acquisition { lock: self.lock.clone(), spec: self.spec.clone(), held: Some(held) };
-        if let Some(held) = caller::current(|caller, waker| self.try_nest(&call, caller, waker)).await {
-            return Ok(acquisition(held));
+    #[inline]
+    pub(crate) async fn enter(&self, call: &Call) -> Result<Held> {
+        match caller::current(|caller, waker| self.try_nest(call, caller, waker)).await {
+            Some(held) => Ok(held),
+            None => self.wait(call).await,
         }
-        self.wait(&call).await.map(acquisition)
     }
 
     /// Takes the lock for the calling task, until `release` or the handle's drop.
@@ -80,16 +83,30 @@ impl Handle {
     #[inline]
     pub(crate) async fn release(&mut self) -> Result<()> {
         let task = caller::with_task(|caller| caller.task);
-        let Some(latest) = self.acquired.iter().rposition(|held| held.task == task) else {
-            return Err(Error::NotOwner { path: self.spec.path.clone() });
-        };
-        // Unlike `remove`, this costs nothing for the last one.
-        self.acquired[latest..].rotate_left(1);
-        let latest = self.acquired.pop().expect("it has just been found");
-        match latest.release(&self.lock, &self.spec)? {
-            Some(deletion) => Box::pin(deletion.finish(&self.spec)).await,
-            None => Ok(()),
+        if self.acquired.last().is_none_or(|held| held.task != task) {
+            self.put_latest_last(task)?;
         }
+        let latest = self.acquired.len() - 1;
+        let Held { entry, grant, .. } = &self.acquired[latest];
+        if !grant.is_held() {
+            let lost = entry.end_lost(grant, &self.spec);
+            self.acquired.truncate(latest);
+            return Err(lost);
+        }
+        let deletion = entry.end(grant, &self.spec);
+        self.acquired.truncate(latest);
+        let Some(deletion) = deletion else { return Ok(()) };
+        Box::pin(deletion.finish(&self.spec)).await
+    }
+
+    /// For a handle that has been passed between tasks.
+    #[cold]
+    fn put_latest_last(&mut self, task: Task) -> Result<()> {
+        let latest = self.acquired.iter().rposition(|held| held.task == task);
+        let latest =
+            self.acquired.remove(latest.ok_or_else(|| Error::NotOwner { path: self.spec.path.clone() })?);
+        self.acquired.push(latest);
+        Ok(())
     }
 
     /// The valid grant that the calling task has through `with_lock` or `acquire`.
@@ -97,13 +114,15 @@ impl Handle {
         let first = |inner: &mut Inner, caller: &Caller<'_>| {
             inner.state.owned_by(self.spec.mode, caller).next().map(|(grant, _)| inner.grants[grant].clone())
         };
-        caller::with_task(|caller| self.lock.with(|inner| first(inner, caller)))
+        caller::with_task(|caller| self.spec.lock.with(|inner| first(inner, caller)))
             .filter(|grant| grant.is_held())
     }
 
     pub(crate) fn own_count(&self) -> usize {
         let sum = |caller: &Caller<'_>| {
-            self.lock.with(|inner| inner.state.owned_by(self.spec.mode, caller).map(|(_, count)| count).sum())
+            self.spec
+                .lock
+                .with(|inner| inner.state.owned_by(self.spec.mode, caller).map(|(_, count)| count).sum())
         };
         self.own_grant().map_or(0, |_| caller::with_task(sum))
     }
@@ -111,6 +130,7 @@ impl Handle {
     /// Whether anyone holds the lock in this handle's mode, through its client.
     pub(crate) fn is_held(&self) -> bool {
         let node = self
+            .spec
             .lock
             .with(|inner| inner.state.node_held_in(self.spec.mode).map(|id| inner.nodes[id].0.clone()));
         node.is_some_and(|node| node.claim.get().is_some_and(|claim| claim.is_valid()))
@@ -120,16 +140,16 @@ impl Handle {
     pub(crate) fn looks_free(&self) -> bool {
         // A semaphore's try can stand at the turnstile for a while.
         !matches!(self.spec.mode, Mode::Permits { .. })
-            && !self.lock.queues.had_to_wait()
-            && !self.lock.with(|inner| inner.state.is_in_use_against(self.spec.mode))
+            && !self.spec.lock.queues.had_to_wait()
+            && !self.spec.lock.with(|inner| inner.state.is_in_use_against(self.spec.mode))
     }
 
     /// Waits for the nodes that are on their way out, unless the server is out of reach.
     pub(crate) async fn deletions_finished(&self) -> Result<()> {
-        for node in self.lock.with(|inner| inner.all_leaving()) {
+        for node in self.spec.lock.with(|inner| inner.all_leaving()) {
             tokio::select! {
                 biased;
-                () = node.gone.raised() => {}
+                _ = node.gone.wait() => {}
                 error = self.spec.client.gives_up_for_good(&self.spec.path) => return Err(error),
             }
         }
@@ -137,26 +157,16 @@ impl Handle {
     }
 }
 
-impl Acquisition {
-    /// Takes the read lock in the place of this write lock, which stays held.
-    pub(crate) async fn also_read(&self, owner: Owner) -> Result<Self> {
-        let writer = Handle { lock: self.lock.clone(), spec: self.spec.clone(), acquired: Vec::new() };
-        let mut call = Call::new(owner, Limit::None);
-        call.from = self.held.as_ref().map(Held::id);
-        writer.with(|spec| spec.mode = Mode::Read).enter(call).await
-    }
-}
-
 impl Clone for Handle {
     fn clone(&self) -> Self {
-        Self { lock: self.lock.clone(), spec: self.spec.clone(), acquired: Vec::new() }
+        Self::of(self.spec.clone())
     }
 }
 
 impl Drop for Handle {
     fn drop(&mut self) {
         while let Some(held) = self.acquired.pop() {
-            held.end(&self.lock, &self.spec);
+            held.end(&self.spec);
         }
     }
 }

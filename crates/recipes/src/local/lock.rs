@@ -12,26 +12,14 @@ use smallvec::SmallVec;
 use zookeeper_framework::unstable::background::{self, Cleanup, Instant};
 
 use super::grant::Grant;
-use super::node::{self, Node};
+use super::node::{Errand, Node};
+use super::on_demand::OnDemand;
 use super::registry::{Address, Registry};
 use super::small_map::SmallMap;
-use super::state::{Action, Ask, Caller, Entered, GrantId, LockState, NodeId, RequestId, Reuse};
-use crate::queue::{Mode, Queues};
-use crate::{Client, Error, observe};
-
-/// Which lock a handle stands for, and how it asks for it.
-#[derive(Clone, Debug)]
-pub(crate) struct Spec {
-    pub(crate) client: Client,
-    pub(crate) path: String,
-    pub(crate) mode: Mode,
-    pub(crate) reuse: Reuse,
-    pub(crate) data: Arc<[u8]>,
-    /// A leader's term has no end to wait for, so a closing client ends it at once.
-    pub(crate) is_leadership: bool,
-    /// Whether it is one of a multi-lock's, whose namespaces differ.
-    pub(crate) spans_namespaces: bool,
-}
+use super::spec::Spec;
+use super::state::{Action, Ask, Caller, Entered, GrantId, LockState, NodeId, RequestId};
+use crate::queue::Queues;
+use crate::{Error, observe};
 
 /// What all handles to one path on one client share.
 pub(super) struct LocalLock {
@@ -45,7 +33,7 @@ pub(super) struct LocalLock {
 #[derive(Default)]
 pub(super) struct Inner {
     pub(super) state: LockState,
-    pub(super) waiters: FxHashMap<RequestId, Waiter>,
+    pub(super) waiters: OnDemand<FxHashMap<RequestId, Waiter>>,
     /// A node that is being deleted has a [`Cleanup`], so that the process does not exit before it is gone.
     pub(super) nodes: SmallMap<NodeId, (Arc<Node>, Option<Cleanup>)>,
     pub(super) grants: SmallMap<GrantId, Arc<Grant>>,
@@ -62,7 +50,7 @@ pub(super) struct Waiter {
 
 enum Effect {
     Wake(Waker),
-    Start(Arc<Node>),
+    Start(Box<Errand>),
     Stop(Arc<Node>),
     StartTimer,
     StartIdleTimer(Arc<Node>),
@@ -114,9 +102,11 @@ impl LocalLock {
         match effect {
             Effect::Wake(waker) => contain_panic(|| waker.wake()),
             // The task ends with its node, which goes when nobody holds it or waits for it.
-            Effect::Start(node) => background::spawn(node::run(self.clone(), node)).detach(),
+            Effect::Start(errand) => background::spawn(errand.run()).detach(),
             Effect::Stop(node) => node.unwanted.raise(),
-            Effect::StartIdleTimer(node) => node.fell_idle.notify_one(),
+            Effect::StartIdleTimer(node) => {
+                node.fell_idle.iter().for_each(|fell_idle| fell_idle.notify_one())
+            }
             Effect::StartTimer => self.registry.tick_later(self),
             Effect::WarnOfSelfWait(spec) => contain_panic(|| observe::self_wait(&spec.path)),
         }
@@ -124,6 +114,7 @@ impl LocalLock {
 }
 
 /// Runs a waker or a log subscriber. If it panics, those who come after it must still be served.
+#[inline]
 pub(super) fn contain_panic(call: impl FnOnce()) {
     drop(catch_unwind(AssertUnwindSafe(call)));
 }
@@ -135,9 +126,9 @@ impl Inner {
             Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
             Action::CreateNode { node: id, request, beside } => {
                 let beside = beside.and_then(|writer| nodes.get(writer)?.0.claim.get().cloned());
-                let node = Arc::new(Node::new(id, &waiters[&request], beside));
-                nodes.insert(id, (node.clone(), None));
-                Some(Effect::Start(node))
+                let errand = Errand::new(id, &waiters[&request], beside);
+                nodes.insert(id, (errand.node.clone(), None));
+                Some(Effect::Start(Box::new(errand)))
             }
             Action::DeleteNode(id) => {
                 let (node, cleanup) = nodes.get_mut(id)?;
@@ -166,7 +157,10 @@ impl Inner {
 
     /// Gives back the memory that the lock needed when it was busier.
     pub(super) fn shrink(&mut self) {
-        self.waiters.shrink_to(2 * self.waiters.len());
+        match self.waiters.len() {
+            0 => self.waiters = OnDemand::default(),
+            waiting => self.waiters.shrink_to(2 * waiting),
+        }
         if self.state.shrink() {
             (self.nodes, self.grants) = Default::default();
         }

@@ -13,10 +13,10 @@ use zookeeper_framework::unstable::background::{Gathering, Instant, Task, sleep}
 use zookeeper_framework::unstable::session::Extension;
 
 use super::caller;
-use super::lock::{LocalLock, Spec};
+use super::lock::LocalLock;
 use super::node::Node;
-use crate::Result;
 use crate::queue::{Mode, Queues};
+use crate::{Client, Result};
 
 /// How often a lock that has deadlines looks at the time.
 const TICK: Duration = Duration::from_millis(200);
@@ -42,13 +42,14 @@ pub(super) struct Registry {
 
 impl Registry {
     /// The lock that every handle to this path shares. It is forgotten when the last of them goes.
-    pub(super) fn open(Spec { client, path, mode, .. }: &Spec) -> Result<Arc<LocalLock>> {
+    pub(super) fn open(client: &Client, path: &str, mode: Mode) -> Result<Arc<LocalLock>> {
         let registry = client.extension::<Self>();
         let address = (client.full_path(path)?.into(), matches!(mode, Mode::Permits { .. }));
         if let Some(lock) = registry.locks.get(&address).and_then(|lock| lock.upgrade()) {
             return Ok(lock);
         }
-        let queues = Queues::new(client, path, *mode)?;
+        let queues = Queues::new(client, path, mode)?;
+        let address = (queues.share(address.0), address.1);
         let mut entry = registry.locks.entry(address.clone()).or_default();
         Ok(entry.upgrade().unwrap_or_else(|| {
             let lock = Arc::new(LocalLock::new(address, queues, registry.clone()));
@@ -59,9 +60,13 @@ impl Registry {
 
     /// The locks that exist now, in the order of their addresses.
     pub(super) fn all(&self) -> Vec<Arc<LocalLock>> {
+        self.all_where(|_| true)
+    }
+
+    pub(super) fn all_where(&self, is_wanted: impl FnMut(&Arc<LocalLock>) -> bool) -> Vec<Arc<LocalLock>> {
         // Dropping a lock's last handle takes it out of the map, so none is upgraded while that is being read.
         let locks: Vec<_> = self.locks.iter().map(|lock| lock.clone()).collect();
-        let mut locks: Vec<_> = locks.iter().filter_map(Weak::upgrade).collect();
+        let mut locks: Vec<_> = locks.iter().filter_map(Weak::upgrade).filter(is_wanted).collect();
         locks.sort_unstable_by(|a, b| a.address.cmp(&b.address));
         locks
     }
@@ -142,6 +147,6 @@ impl Extension for Registry {
 
 async fn all_gone(nodes: Vec<Arc<Node>>) {
     for node in nodes {
-        node.gone.raised().await;
+        node.gone.wait().await;
     }
 }

@@ -12,12 +12,13 @@ use tracing::Instrument;
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::Instant;
 
-use super::acquisition::Held;
 use super::caller::{self, last_stamp, next_stamp};
 use super::client_watch;
 use super::grant::Grant;
 use super::handle::Handle;
-use super::lock::{Inner, Spec, Waiter};
+use super::held::{Entry, Held};
+use super::lock::{Inner, Waiter};
+use super::spec::Spec;
 use super::state::{Answer, Ask, Caller, Entered, HoldId, Owner, Refusal, RequestId};
 use crate::nodes::within;
 use crate::{Error, Result, observe};
@@ -50,9 +51,9 @@ pub(crate) struct Call {
     limit: Limit,
     began: u64,
     /// The write guard that is being downgraded.
-    pub(super) from: Option<HoldId>,
+    from: Option<HoldId>,
     /// Whether it is for one of several locks that are asked for at once, and should share a request.
-    pub(super) is_one_of_many: bool,
+    is_one_of_many: bool,
 }
 
 impl Call {
@@ -63,6 +64,10 @@ impl Call {
 
     pub(crate) fn among_many(self) -> Self {
         Self { is_one_of_many: true, ..self }
+    }
+
+    pub(crate) fn in_place_of(self, writer: &Entry) -> Self {
+        Self { from: Some(writer.id()), ..self }
     }
 
     pub(crate) fn as_try(self) -> Self {
@@ -101,7 +106,7 @@ impl Handle {
     #[inline]
     pub(super) fn try_nest(&self, call: &Call, caller: &Caller<'_>, waker: &Waker) -> Option<Held> {
         let ask = self.ask(call, caller);
-        let (entered, grant) = self.lock.try_nest(&ask, caller)?;
+        let (entered, grant) = self.spec.lock.try_nest(&ask, caller)?;
         self.if_valid(Held::new(entered, grant, &ask, caller, waker))
     }
 
@@ -135,7 +140,7 @@ impl Handle {
             let held = held.await?;
             // If the subscriber panics, the hold must not outlive the call.
             if let Err(panic) = catch_unwind(AssertUnwindSafe(|| observed.granted(held.grant.token))) {
-                held.end(&self.lock, &self.spec);
+                held.end(&self.spec);
                 resume_unwind(panic);
             }
             Ok(held)
@@ -146,7 +151,8 @@ impl Handle {
     fn ask(&self, call: &Call, caller: &Caller<'_>) -> Ask {
         let own =
             self.acquired.last().filter(|held| held.task == caller.task && call.owner != Owner::OwnedGuard);
-        let (mode, reuse, through) = (self.spec.mode, self.spec.reuse, call.from.or(own.map(Held::id)));
+        let through = call.from.or(own.map(|held| held.entry.id()));
+        let Spec { mode, reuse, .. } = *self.spec;
         Ask { mode, reuse, through, owner: call.owner, is_try: call.is_try(), began: call.began }
     }
 
@@ -156,9 +162,14 @@ impl Handle {
         if held.grant.is_held() {
             return Some(held);
         }
-        self.lock.with(|inner| inner.state.node_lost(held.grant.node));
-        held.end(&self.lock, &self.spec);
+        self.give_back(held);
         None
+    }
+
+    #[cold]
+    fn give_back(&self, held: Held) {
+        self.spec.lock.with(|inner| inner.state.node_lost(held.grant.node));
+        held.end(&self.spec);
     }
 }
 
@@ -169,12 +180,16 @@ impl Request<'_> {
         loop {
             // Wakers are cloned and dropped outside the mutex.
             let mut spare = Some(waker.clone());
-            let (answer, _last_poll) = handle.lock.with(|inner| {
+            let (answer, _last_poll) = handle.spec.lock.with(|inner| {
                 let mut last_poll = self.id.and_then(|id| inner.waiters.remove(&id));
                 let failure = last_poll.as_mut().and_then(|waiter| waiter.failure.take());
                 (self.answer(inner, &ask, caller, &mut spare, failure), last_poll)
             });
             let Some((entered, grant)) = answer? else { return Poll::Pending };
+            // Beside a round trip this costs nothing, and the lock may now be held for long.
+            if grant.is_first_on_node() && !self.is_nested {
+                handle.spec.lock.with(Inner::shrink);
+            }
             if let Some(held) = handle.if_valid(Held::new(entered, grant, &ask, caller, waker)) {
                 return Poll::Ready(Ok(held));
             }
@@ -243,7 +258,7 @@ impl Request<'_> {
 impl Drop for Request<'_> {
     fn drop(&mut self) {
         if let Some(id) = self.id {
-            self.handle.lock.with(|inner| {
+            self.handle.spec.lock.with(|inner| {
                 inner.state.cancel(id);
                 inner.waiters.remove(&id)
             });

@@ -8,14 +8,14 @@ use std::sync::{Arc, Mutex};
 use std::task::Poll;
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::maybe_done;
-use futures_util::{FutureExt, TryFutureExt};
 use tokio::sync::Notify;
 use zookeeper_framework::unstable::RecipeSupport;
 use zookeeper_framework::unstable::background::{self, Instant, timeout};
 
 use super::guard::Guard;
-use crate::local::{Acquisition, Call, Handle, offer_lifetime};
+use crate::local::{Call, Handle, offer_lifetime};
 use crate::{Error, Result};
 
 /// The most locks that are tried at once. Their creates fit one request.
@@ -53,7 +53,7 @@ pub(super) async fn several(handles: &[Handle], call: Call) -> Result<Guard> {
 }
 
 /// A place for each lock, kept where the library's thread can release them. `None` once it has.
-type Places = Mutex<Option<Vec<Option<Acquisition>>>>;
+type Places = Mutex<Option<Vec<Option<Guard>>>>;
 
 struct Gathered(Arc<Places>);
 
@@ -75,7 +75,7 @@ impl Gathered {
                     continue;
                 }
             }
-            self.put(next, handles[next].enter(call).await?);
+            self.fill(next, &handles[next], call).await?;
             next += 1;
         }
         Ok(())
@@ -86,8 +86,7 @@ impl Gathered {
     async fn take_together(&self, handles: &[Handle], first: usize, call: Call) -> Result<usize> {
         let attempt = |(index, handle): (usize, _)| {
             let call = if index == 0 { call.among_many() } else { call.among_many().as_try() };
-            let put = move |acquisition| self.put(first + index, acquisition);
-            Box::pin(maybe_done(Handle::enter(handle, call).map_ok(put)))
+            Box::pin(maybe_done(self.fill(first + index, handle, call)))
         };
         let mut attempts: Vec<_> = handles.iter().enumerate().map(attempt).collect();
         let (started, mut is_first_poll) = (Instant::now(), true);
@@ -124,10 +123,12 @@ impl Gathered {
         Ok(taken)
     }
 
-    fn put(&self, place: usize, acquisition: Acquisition) {
+    async fn fill(&self, place: usize, handle: &Handle, call: Call) -> Result<()> {
+        let guard = Guard::of(handle, handle.enter(&call).await?);
         if let Some(places) = self.0.lock().unwrap().as_mut() {
-            places[place] = Some(acquisition);
+            places[place] = Some(guard);
         }
+        Ok(())
     }
 
     fn take_from(&self, first: usize) -> Guard {
@@ -161,6 +162,6 @@ impl Drop for Gathered {
     }
 }
 
-fn take(places: &Places) -> Option<impl Iterator<Item = Acquisition> + use<>> {
+fn take(places: &Places) -> Option<impl Iterator<Item = Guard> + use<>> {
     places.lock().unwrap().take().map(|places| places.into_iter().flatten())
 }

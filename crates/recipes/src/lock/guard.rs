@@ -3,11 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
+use std::sync::Arc;
 
 use smallvec::SmallVec;
 use zookeeper_framework::unstable::RecipeSupport;
 
-use crate::local::{Acquisition, Owner};
+use crate::hold::Member;
+use crate::local::{Call, Deletion, Entry, Handle, Held, Limit, Owner, Spec};
 use crate::queue::Mode;
 use crate::{Error, Hold, Result};
 
@@ -49,76 +51,104 @@ pub struct LockGuard<'a>(Guard, PhantomData<&'a ()>);
 #[must_use = "the lock is released when the guard is dropped"]
 pub struct OwnedLockGuard(Guard);
 
-/// The locks that one call has taken, in that order.
+/// The locks that one call has taken, in that order. Dropping it releases them.
 pub(crate) struct Guard {
     hold: Hold,
-    acquisitions: SmallVec<[Acquisition; 1]>,
+    /// One for each member of `hold`.
+    entries: SmallVec<[Entry; 1]>,
 }
 
-impl Default for Guard {
-    fn default() -> Self {
-        Self { hold: Hold::empty(), acquisitions: SmallVec::new() }
+impl FromIterator<Guard> for Guard {
+    fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
+        let mut all = Self { hold: Hold::empty(), entries: SmallVec::new() };
+        for mut part in parts {
+            all.hold.0.append(&mut part.hold.0);
+            all.entries.append(&mut part.entries);
+        }
+        all
     }
 }
 
-impl FromIterator<Acquisition> for Guard {
-    fn from_iter<I: IntoIterator<Item = Acquisition>>(acquisitions: I) -> Self {
-        let mut guard = Self::default();
-        acquisitions.into_iter().for_each(|acquisition| guard.add(acquisition));
-        guard
+impl Drop for Guard {
+    #[inline]
+    fn drop(&mut self) {
+        while let Some((entry, Member { grant, spec })) = self.last() {
+            entry.end(grant, spec);
+            self.forget_last();
+        }
     }
 }
 
 impl Guard {
     #[inline]
-    fn add(&mut self, acquisition: Acquisition) {
-        self.hold.add(acquisition.grant().clone(), acquisition.spec.clone());
-        self.acquisitions.push(acquisition);
-    }
-
-    #[inline]
-    pub(super) fn of(acquisition: Acquisition) -> Self {
-        let mut guard = Self::default();
-        guard.add(acquisition);
-        guard
+    pub(super) fn of(handle: &Handle, Held { entry, grant, .. }: Held) -> Self {
+        Self { hold: Hold::of(grant, handle.spec.clone()), entries: [entry].into() }
     }
 
     pub(crate) fn hold(&self) -> &Hold {
         &self.hold
     }
 
+    #[inline]
+    fn last(&self) -> Option<(&Entry, &Member)> {
+        self.entries.last().zip(self.hold.0.last())
+    }
+
+    #[inline]
+    fn forget_last(&mut self) {
+        drop((self.entries.pop(), self.hold.0.pop()));
+    }
+
     /// Ends every hold now, so that their deletions can share a request. The future waits for those.
+    #[inline]
     pub(crate) fn unlock(&mut self) -> impl Future<Output = Result<()>> + use<> {
-        let _together = self.acquisitions.get(1).map(|second| second.spec.client.hold_batches());
-        let mut deletions = Vec::new();
-        let mut result = Ok(());
-        while let Some(acquisition) = self.acquisitions.pop() {
-            result = result.and(acquisition.release().map(|deletion| deletions.extend(deletion)));
-        }
-        async move {
-            for deletion in deletions {
-                let finished = deletion.await;
-                result = result.and(finished);
+        let _together = self.hold.0.get(1).map(|second| second.spec.client.hold_batches());
+        let (mut deletions, mut lost) = (Vec::new(), None);
+        while let Some((entry, Member { grant, spec })) = self.last() {
+            if !grant.is_held() {
+                let error = entry.end_lost(grant, spec);
+                lost.get_or_insert(error);
+            } else if let Some(deletion) = entry.end(grant, spec) {
+                deletions.push((deletion, spec.clone()));
             }
-            result
+            self.forget_last();
+        }
+        // Boxed, so that a hold which ends with nothing to wait for does not pay for it.
+        let rest = (lost.is_some() || !deletions.is_empty()).then(|| Box::pin(finish(deletions, lost)));
+        async move {
+            let Some(rest) = rest else { return Ok(()) };
+            rest.await
         }
     }
 
     async fn downgrade(&mut self, owner: Owner) -> Result<()> {
         self.hold.check()?;
-        let reading = match self.acquisitions.as_slice() {
-            [writing] if writing.spec.mode == Mode::Write => Box::pin(writing.also_read(owner)).await?,
+        let (reader, call) = match (self.hold.0.as_slice(), self.entries.as_slice()) {
+            ([Member { spec, .. }], [writing]) if spec.mode == Mode::Write => {
+                let reader = Handle::of(spec.clone()).with(|spec| spec.mode = Mode::Read);
+                (reader, Call::new(owner, Limit::None).in_place_of(writing))
+            }
             _ => {
                 let reason = format!("{:?} is not one write lock of a read-write lock", self.hold());
                 return Err(Error::InvalidSetting { setting: "downgrade", reason, source: None });
             }
         };
-        match std::mem::replace(self, Self::of(reading)).unlock().await {
+        let reading = Box::pin(reader.enter(&call)).await?;
+        match std::mem::replace(self, Self::of(&reader, reading)).unlock().await {
             lost @ Err(Error::LockLost { .. }) => lost,
             // The read lock is held, whether or not the write node's deletion has been confirmed yet.
             _ => Ok(()),
         }
     }
+}
+
+/// Waits for all of `deletions`, and gives the first error.
+async fn finish(deletions: Vec<(Deletion, Arc<Spec>)>, mut error: Option<Error>) -> Result<()> {
+    for (deletion, spec) in deletions {
+        let finished = deletion.finish(&spec).await;
+        error = error.or(finished.err());
+    }
+    error.map_or(Ok(()), Err)
 }
 
 macro_rules! guard_methods {
@@ -131,8 +161,8 @@ macro_rules! guard_methods {
 
             /// Releases the lock. Its errors and cancel safety are those of
             /// [`InterProcessMutex::release`](crate::InterProcessMutex::release).
-            pub async fn unlock(mut self) -> Result<()> {
-                self.0.unlock().await
+            pub fn unlock(mut self) -> impl Future<Output = Result<()>> {
+                async move { self.0.unlock().await }
             }
 
             /// Turns a write guard into a read guard, and lets no other writer in between.

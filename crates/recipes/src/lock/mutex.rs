@@ -4,7 +4,7 @@ use std::slice;
 use std::time::Duration;
 
 use super::{InterProcessLock, LockGuard, OwnedLockGuard, take};
-use crate::local::{Handle, Limit};
+use crate::local::{Handle, Limit, Span};
 use crate::queue::Mode;
 use crate::{Client, Error, Hold, Participant, Result, participant};
 
@@ -64,7 +64,7 @@ impl InterProcessMutex {
     /// queue. The default is 10 ms. It never cuts a hold short.
     #[must_use]
     pub fn time_slice(self, slice: Duration) -> Self {
-        Self(self.0.with(|spec| spec.reuse.slice = slice))
+        Self(self.0.with(|spec| spec.reuse.slice = Span::of(slice)))
     }
 
     /// Gives every acquisition a node of its own as soon as it asks, as Curator does, so that all tasks of
@@ -92,7 +92,7 @@ impl InterProcessMutex {
     /// ```
     #[must_use]
     pub fn keep_for(self, duration: Duration) -> Self {
-        Self(self.0.with(|spec| spec.reuse.keep = duration))
+        Self(self.0.with(|spec| spec.reuse.keep = Span::of(duration)))
     }
 
     /// The lock's path, without the namespace.
@@ -271,9 +271,7 @@ impl InterProcessMutex {
 
     /// This task's [`Hold`], for the token and the loss signal of a lock taken with `acquire`.
     pub fn hold(&self) -> Option<Hold> {
-        let mut hold = Hold::empty();
-        hold.add(self.0.own_grant()?, self.0.spec.clone());
-        Some(hold)
+        Some(Hold::of(self.0.own_grant()?, self.0.spec.clone()))
     }
 
     /// Who holds the lock and who waits for it, in order, in all processes.

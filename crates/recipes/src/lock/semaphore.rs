@@ -4,7 +4,7 @@ use std::slice;
 use std::time::Duration;
 
 use super::{InterProcessLock, OwnedLockGuard, take};
-use crate::local::{Handle, Limit};
+use crate::local::{Handle, Limit, Span};
 use crate::queue::Mode;
 use crate::{Client, Error, Participant, Result, participant, path};
 
@@ -50,7 +50,7 @@ impl InterProcessSemaphore {
     /// As [`InterProcessMutex::time_slice`](crate::InterProcessMutex::time_slice).
     #[must_use]
     pub fn time_slice(self, slice: Duration) -> Self {
-        Self { one: self.one.with(|spec| spec.reuse.slice = slice), ..self }
+        Self { one: self.one.with(|spec| spec.reuse.slice = Span::of(slice)), ..self }
     }
 
     /// As [`InterProcessMutex::strict`](crate::InterProcessMutex::strict).

@@ -1,8 +1,7 @@
 //! Taking one lock or several, for a guard or for a body.
 
+use std::convert::identity;
 use std::pin::pin;
-
-use futures_util::TryFutureExt;
 
 use super::gather::several;
 use super::guard::Guard;
@@ -11,11 +10,11 @@ use crate::local::{Body, Call, Handle, Limit, Owner, next_stamp};
 use crate::{Error, Hold, Result, observe};
 
 pub(super) fn guard(handles: &[Handle], limit: Limit) -> impl Future<Output = Result<LockGuard<'_>>> {
-    all(handles, Owner::Guard, limit).map_ok(LockGuard::new)
+    all(handles, Owner::Guard, limit, LockGuard::new)
 }
 
 pub(crate) fn owned_guard(handles: &[Handle], limit: Limit) -> impl Future<Output = Result<OwnedLockGuard>> {
-    all(handles, Owner::OwnedGuard, limit).map_ok(OwnedLockGuard::new)
+    all(handles, Owner::OwnedGuard, limit, OwnedLockGuard::new)
 }
 
 pub(crate) async fn with_body<F: Future>(
@@ -24,7 +23,7 @@ pub(crate) async fn with_body<F: Future>(
     body: impl FnOnce(Hold) -> F,
 ) -> Result<F::Output> {
     let id = next_stamp();
-    let guard = all(handles, Owner::Body(id), limit).await?;
+    let guard = all(handles, Owner::Body(id), limit, identity).await?;
     run_and_unlock(guard, id, body).await
 }
 
@@ -46,7 +45,7 @@ pub(super) async fn with_blocking_body<T: Send + 'static>(
     body: impl FnOnce(Hold) -> T + Send + 'static,
 ) -> Result<T> {
     let id = next_stamp();
-    let mut guard = all(handles, Owner::Body(id), Limit::None).await?;
+    let mut guard = all(handles, Owner::Body(id), Limit::None, identity).await?;
     // The guard goes with the code and ends with it, whether or not anyone still awaits the result.
     let work = tokio::task::spawn_blocking(move || {
         guard.hold().check()?;
@@ -71,11 +70,18 @@ pub(crate) fn after_work(released: Result<()>) -> Result<()> {
     Ok(())
 }
 
-/// Takes all of `handles` in order, or none of them.
-pub(crate) async fn all(handles: &[Handle], owner: Owner, limit: Limit) -> Result<Guard> {
+/// Takes all of `handles` in order, or none of them. The guard is given to `wrap`.
+#[inline]
+pub(crate) async fn all<G>(
+    handles: &[Handle],
+    owner: Owner,
+    limit: Limit,
+    wrap: impl FnOnce(Guard) -> G,
+) -> Result<G> {
+    let call = Call::new(owner, limit);
     match handles {
-        [handle] => handle.enter(Call::new(owner, limit)).await.map(Guard::of),
+        [handle] => handle.enter(&call).await.map(|held| wrap(Guard::of(handle, held))),
         // Boxed, so that a task that waits for one lock does not pay for the size of the general case.
-        _ => Box::pin(several(handles, Call::new(owner, limit))).await,
+        _ => Box::pin(several(handles, call)).await.map(wrap),
     }
 }

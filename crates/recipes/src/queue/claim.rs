@@ -86,7 +86,7 @@ impl Claim {
     }
 
     /// Passes on revocations and puts `id` back after them. Resolves once a node or the lease is gone.
-    pub(super) fn watch<'a>(&'a self, tickets: &'a mut [Ticket], id: &'a [u8]) -> impl Future<Output = ()> {
+    pub(super) fn watch(&self, tickets: &mut [Ticket], id: &[u8]) -> impl Future<Output = ()> {
         let on_revoked = move |node: &Ephemeral| {
             self.revoked.raise();
             identity::restore(node, id);

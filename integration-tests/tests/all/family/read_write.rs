@@ -27,6 +27,20 @@ async fn readers_of_several_processes_are_in_together() {
 }
 
 #[tokio::test]
+async fn a_release_through_a_handle_that_another_task_has_used_since_ends_the_callers_own_hold() {
+    let world = World::new().await;
+    let mut read = open(&world.client().await).read_lock().clone();
+    read.acquire().await.unwrap();
+    let mut read = tokio::spawn(async move { read.acquire().await.map(|()| read) }).await.unwrap().unwrap();
+
+    read.release().await.unwrap();
+    assert_eq!((read.hold_count(), read.is_acquired_in_this_process()), (0, true));
+    assert_eq!(read.release().await, Err(Error::NotOwner { path: PATH.into() }));
+    drop(read);
+    world.await_nodes(PATH, 0).await;
+}
+
+#[tokio::test]
 async fn readers_of_one_process_share_a_node_until_the_last_leaves() {
     let world = World::new().await;
     let lock = open(&world.client().await).time_slice(LONG_SLICE);

@@ -8,7 +8,9 @@ use futures::FutureExt;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
-use zookeeper_recipes::{DistributedAtomicLong, Error, PersistentNode, RetryPolicy};
+use zookeeper_recipes::{
+    DistributedAtomicLong, Error, InterProcessLock, InterProcessMultiLock, PersistentNode, RetryPolicy,
+};
 use zookeeper_testkit::Op;
 
 use crate::support::stage::{alone, mutex_at, take};
@@ -61,4 +63,20 @@ async fn a_waker_that_panics_keeps_nobody_else_from_hearing_of_a_close() {
         drop((blocker, holder));
     };
     tokio::join!(client.close(), finish);
+}
+
+#[tokio::test]
+async fn a_log_that_panics_at_a_release_keeps_no_other_lock_of_the_guard_held() {
+    alone(async {
+        let world = World::new().await;
+        let (client, rival) = (world.client().await, world.client().await);
+        let [all, rivals] =
+            [&client, &rival].map(|client| InterProcessMultiLock::from_paths(client, ["/a", "/b"]).unwrap());
+        let guard = soon(all.lock_owned()).await.unwrap();
+
+        let log = tracing_subscriber::fmt::layer().with_writer(|| -> std::io::Sink { panic!("a bad log") });
+        tracing::subscriber::with_default(tracing_subscriber::registry().with(log), || drop(guard));
+        drop(soon(rivals.lock()).await.unwrap());
+    })
+    .await;
 }

@@ -1,6 +1,6 @@
 //! What goes into the state machine: who asks, and for what.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
 use crate::queue::Mode;
@@ -49,7 +49,7 @@ pub(crate) enum Branch {
     /// The task's own waker.
     Root,
     /// Any other. Children of one stream have the same `stream`.
-    Child { stream: usize, child: usize },
+    Child { stream: NonZeroUsize, child: usize },
 }
 
 impl Branch {
@@ -92,9 +92,27 @@ pub(crate) enum Owner {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reuse {
     /// From its grant, even though others may be waiting on the server.
-    pub(crate) slice: Duration,
+    pub(crate) slice: Span,
     /// From its last release, for as long as nobody else has queued.
-    pub(crate) keep: Duration,
+    pub(crate) keep: Span,
+}
+
+/// A `Duration` in half the room, since each waiter has two. One of over 500 years is cut short.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Span(u64);
+
+impl Span {
+    pub(crate) fn of(duration: Duration) -> Self {
+        Self(duration.as_nanos().try_into().unwrap_or(u64::MAX))
+    }
+
+    pub(crate) fn duration(self) -> Duration {
+        Duration::from_nanos(self.0)
+    }
+
+    pub(crate) fn is_zero(self) -> bool {
+        self.0 == 0
+    }
 }
 
 /// One call's wish for one lock.
@@ -110,4 +128,18 @@ pub(crate) struct Ask {
     pub(crate) began: u64,
     /// A hold that the caller is known to be within, because it asks through that hold's handle or guard.
     pub(crate) through: Option<HoldId>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_span_keeps_any_duration_that_can_pass_and_cuts_the_longest_short() {
+        let year = Duration::from_secs(365 * 24 * 3600);
+        for duration in [Duration::ZERO, Duration::from_nanos(1), 500 * year] {
+            assert_eq!(Span::of(duration).duration(), duration);
+        }
+        assert!(Span::of(Duration::from_secs(1 << 55)).duration() > 500 * year);
+    }
 }

@@ -1,10 +1,12 @@
 //! Who holds the lock, and how their holds are nested.
 
-use std::num::NonZeroU64;
+use std::num::{NonZeroU64, NonZeroUsize};
+use std::ops::Range;
 
 use smallvec::SmallVec;
 
 use super::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, Task};
+use crate::local::on_demand::{Collection, OnDemand};
 use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 
@@ -15,7 +17,13 @@ pub(super) struct Holds {
     /// The exclusive grants, oldest first. All but the last have been lost, and not released yet.
     exclusive: SmallVec<[GrantId; 1]>,
     /// The reads and permits, by where they were taken.
-    shared: SmallSet<(Place, HoldId)>,
+    shared: OnDemand<Places>,
+}
+
+type Places = SmallSet<(Place, HoldId)>;
+
+impl Collection for Places {
+    const EMPTY: &'static Self = &Self::new();
 }
 
 pub(super) struct Hold {
@@ -34,9 +42,8 @@ pub(super) struct Grant {
     pub(super) mode: Mode,
     pub(super) node: NodeId,
     pub(super) number: u64,
-    /// When it was taken up, and when its owner was first told that it is lost, by the counter of [`Ask::began`].
-    pub(super) began: u64,
-    pub(super) told: Option<u64>,
+    /// From when it was taken up until its owner was first told that it is lost, by the counter of [`Ask::began`].
+    term: Range<u64>,
     holds: usize,
     /// For an exclusive grant, its holds, each nested in the one before. Since re-entry from the same place
     /// only counts, their number is that of the changes of branch, body or side on the way to the innermost.
@@ -61,7 +68,17 @@ pub(super) struct Removed {
 
 impl Grant {
     pub(super) fn new(mode: Mode, node: NodeId, number: u64, began: u64) -> Self {
-        Self { mode, node, number, began, told: None, holds: 0, nesting: SmallVec::new() }
+        Self { mode, node, number, term: began..u64::MAX, holds: 0, nesting: SmallVec::new() }
+    }
+
+    /// A call has nothing to do with a grant that began after it, nor with one whose loss had been reported.
+    #[inline]
+    pub(super) fn is_visible_to(&self, ask: &Ask) -> bool {
+        self.term.contains(&ask.began)
+    }
+
+    pub(super) fn is_loss_told(&self) -> bool {
+        self.term.end != u64::MAX
     }
 
     pub(super) fn numbered(self, number: u64) -> Self {
@@ -73,7 +90,10 @@ impl Hold {
     /// Whether a re-entry by `caller` would be no different from this hold, and so need only be counted.
     #[inline]
     pub(super) fn is_same_as(&self, ask: &Ask, caller: &Caller<'_>) -> bool {
-        (self.owner, self.task, self.branch, self.mode) == (ask.owner, caller.task, caller.branch, ask.mode)
+        self.owner == ask.owner
+            && self.task == caller.task
+            && self.branch == caller.branch
+            && self.mode == ask.mode
     }
 
     /// Whether `caller` runs within the code that took this hold: in its body, or in its branch of the task.
@@ -151,7 +171,7 @@ impl Holds {
         place: fn(Task, Branch) -> Place,
         task: Task,
     ) -> impl Iterator<Item = HoldId> {
-        let last = Branch::Child { stream: usize::MAX, child: usize::MAX };
+        let last = Branch::Child { stream: NonZeroUsize::MAX, child: usize::MAX };
         self.shared_at(place(task, Branch::Root), place(task, last))
     }
 
@@ -172,11 +192,12 @@ impl Holds {
 
     pub(super) fn tell_of_loss(&mut self, id: GrantId, when: u64) {
         if let Some(grant) = self.grants.get_mut(id) {
-            grant.told.get_or_insert(when);
+            grant.term.end = grant.term.end.min(when);
         }
     }
 
     /// Adds a hold on `grant`, as the innermost of the exclusive grant `within`.
+    #[inline]
     pub(super) fn add(
         &mut self,
         id: HoldId,
@@ -203,6 +224,7 @@ impl Holds {
     }
 
     /// Removes a hold. Holds can end in any order.
+    #[inline]
     pub(super) fn remove(&mut self, id: HoldId) -> Removed {
         let mut removed = Removed::default();
         let Some(hold) = self.holds.remove(id) else { return removed };
@@ -210,7 +232,11 @@ impl Holds {
             self.shared.remove((place, id));
         }
         if let Some(within) = hold.within.and_then(|within| self.grants.get_mut(within)) {
-            within.nesting.retain(|other| *other != id);
+            if within.nesting.last() == Some(&id) {
+                within.nesting.pop();
+            } else {
+                within.nesting.retain(|other| *other != id);
+            }
             removed.innermost = within.nesting.last().copied();
         }
         let grant = self.grant_mut(hold.grant);

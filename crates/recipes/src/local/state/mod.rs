@@ -25,16 +25,19 @@ mod tests;
 use zookeeper_framework::unstable::background::Instant;
 
 use self::ask::Ids;
-pub(crate) use self::ask::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, RequestId, Reuse, Task};
+pub(crate) use self::ask::{
+    Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, RequestId, Reuse, Span, Task,
+};
 use self::holds::Holds;
 use self::nodes::Nodes;
 use self::requests::{Line, Requests, Status};
 pub(crate) use self::settle::offer_lifetime;
+use super::on_demand::OnDemand;
 
 #[derive(Default)]
 pub(crate) struct LockState {
     ids: Ids,
-    requests: Requests,
+    requests: OnDemand<Requests>,
     nodes: Nodes,
     holds: Holds,
     /// The node that is on its way for the head of the local queue.
@@ -42,8 +45,8 @@ pub(crate) struct LockState {
     is_closed: bool,
     is_timer_running: bool,
     /// What the events since the last `settle` have touched.
-    changes: Vec<Change>,
-    actions: Vec<Action>,
+    changes: OnDemand<Vec<Change>>,
+    actions: OnDemand<Vec<Action>>,
 }
 
 #[derive(Clone, Copy)]

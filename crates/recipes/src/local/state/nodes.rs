@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use zookeeper_framework::unstable::background::Instant;
 
-use super::{NodeId, RequestId, Reuse};
+use super::{NodeId, RequestId, Reuse, Span};
 use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 use crate::token::MAX_GRANTS_PER_NODE;
@@ -107,9 +107,9 @@ impl Nodes {
     }
 
     /// Whether the head of the local queue, which wants `mode` with this `slice`, may have the node now.
-    pub(super) fn has_room(&self, id: NodeId, mode: Mode, slice: Duration, now: Instant) -> bool {
+    pub(super) fn has_room(&self, id: NodeId, mode: Mode, slice: Span, now: Instant) -> bool {
         self.free_for(id, mode).is_some_and(|(node, granted)| {
-            granted.is_alone || now.duration_since(granted.since) < slice.min(node.reuse.slice)
+            granted.is_alone || now.duration_since(granted.since) < slice.min(node.reuse.slice).duration()
         })
     }
 
@@ -145,7 +145,7 @@ impl Nodes {
     pub(super) fn idle_time_left(&mut self, id: NodeId, now: Instant) -> Option<Duration> {
         let Node { reuse, phase: Phase::Granted(node), .. } = self.all.get_mut(id)? else { return None };
         node.is_idle_timer_running = node.idle_since.is_some();
-        Some(reuse.keep.saturating_sub(now.duration_since(node.idle_since?)))
+        Some(reuse.keep.duration().saturating_sub(now.duration_since(node.idle_since?)))
     }
 
     /// Adds a user, and returns the number for its token.

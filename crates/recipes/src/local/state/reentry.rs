@@ -37,7 +37,7 @@ pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
     if let Some((id, hold @ &Hold { owner: Owner::Task | Owner::Body(_), grant, .. })) = holds.only()
         && (hold.mode.is_exclusive() && hold.mode == ask.mode)
         && (ask.owner != Owner::OwnedGuard && hold.surrounds(caller))
-        && (is_visible(holds.grant(grant), ask) && nodes.is_valid(holds.grant(grant).node))
+        && (holds.grant(grant).is_visible_to(ask) && nodes.is_valid(holds.grant(grant).node))
     {
         let nest = Reentry::Nest { hold: id, grant, writer: Some(grant) };
         debug_assert_eq!(nest, decide_in_general(holds, nodes, ask, caller));
@@ -49,7 +49,7 @@ pub(super) fn decide(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
 fn decide_in_general(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_>) -> Reentry {
     let may_nest = ask.owner != Owner::OwnedGuard || ask.through.is_some();
     let mut holder = None;
-    for (writer, grant) in holds.exclusive().filter(|(_, grant)| is_visible(grant, ask)) {
+    for (writer, grant) in holds.exclusive().filter(|(_, grant)| grant.is_visible_to(ask)) {
         let fits = ask.mode == grant.mode || (grant.mode, ask.mode) == (Mode::Write, Mode::Read);
         let depth = depth_in(holds, grant, ask, caller).filter(|_| may_nest && fits);
         match (depth, nodes.is_valid(grant.node)) {
@@ -78,7 +78,8 @@ fn decide_in_general(holds: &Holds, nodes: &Nodes, ask: &Ask, caller: &Caller<'_
     // A read can be kept out by a read, too, through a writer that waits between the two.
     let can_block = |&id: &HoldId| {
         let hold = holds.hold(id);
-        (hold.mode == Mode::Read || hold.mode.excludes(ask.mode)) && is_visible(holds.grant(hold.grant), ask)
+        (hold.mode == Mode::Read || hold.mode.excludes(ask.mode))
+            && holds.grant(hold.grant).is_visible_to(ask)
     };
     let in_task = |place| holds.shared_in_task(place, caller.task).next();
     let own =
@@ -115,12 +116,6 @@ fn within_writer(
     }
 }
 
-/// A call has nothing to do with a grant that began after it, nor with one whose loss had been reported.
-#[inline]
-fn is_visible(grant: &Grant, ask: &Ask) -> bool {
-    grant.began <= ask.began && grant.told.is_none_or(|told| ask.began < told)
-}
-
 /// The position of the innermost hold of an exclusive grant that lets `caller` re-enter.
 #[inline]
 fn depth_in(holds: &Holds, grant: &Grant, ask: &Ask, caller: &Caller<'_>) -> Option<usize> {
@@ -145,7 +140,7 @@ fn depth_in(holds: &Holds, grant: &Grant, ask: &Ask, caller: &Caller<'_>) -> Opt
 fn shared_around(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> Option<HoldId> {
     let through = ask.through.filter(|&id| !holds.hold(id).mode.is_exclusive());
     let newest = places(caller).filter_map(|place| holds.shared_at(place, place).next());
-    newest.chain(through).filter(|&id| is_visible(holds.grant(holds.hold(id).grant), ask)).max()
+    newest.chain(through).filter(|&id| holds.grant(holds.hold(id).grant).is_visible_to(ask)).max()
 }
 
 fn places<'a>(caller: &Caller<'a>) -> impl Iterator<Item = Place> + 'a {
@@ -172,7 +167,7 @@ fn self_wait(holds: &Holds, id: HoldId, caller: &Caller<'_>) -> Option<SelfWait>
 pub(super) fn abandoned_node(holds: &Holds, ask: &Ask, caller: &Caller<'_>) -> Option<NodeId> {
     let is_innermost = |grant: &Grant| depth_in(holds, grant, ask, caller) == Some(grant.nesting.len() - 1);
     let mut exclusive = holds.exclusive().map(|(_, grant)| grant);
-    exclusive.find(|grant| grant.told.is_some() && is_innermost(grant)).map(|grant| grant.node)
+    exclusive.find(|grant| grant.is_loss_told() && is_innermost(grant)).map(|grant| grant.node)
 }
 
 /// The holds that `caller` owns through `with_lock` and `acquire`. Stream children are not told apart.

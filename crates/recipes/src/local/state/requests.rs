@@ -2,10 +2,11 @@
 
 use std::num::NonZeroU64;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use zookeeper_framework::unstable::background::Instant;
 
 use super::{HoldId, NodeId, Refusal, RequestId, Reuse, Task};
+use crate::local::on_demand::Collection;
 use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 
@@ -67,6 +68,16 @@ impl Request {
     }
 }
 
+impl Collection for Requests {
+    const EMPTY: &'static Self = &Self {
+        all: FxHashMap::with_hasher(FxBuildHasher),
+        queue: SmallSet::new(),
+        inside: SmallSet::new(),
+        deadlines: SmallSet::new(),
+        deadline_of: SmallMap::new(),
+    };
+}
+
 impl Requests {
     pub(super) fn is_empty(&self) -> bool {
         self.all.is_empty()
@@ -99,11 +110,14 @@ impl Requests {
         match line {
             Line::Queue => self.queue.first_key(),
             Line::Inside(_) if self.inside.is_empty() => None,
-            Line::Inside(hold) => {
-                let range = (hold, RequestId(NonZeroU64::MIN))..=(hold, RequestId(NonZeroU64::MAX));
-                self.inside.keys_in(range).next().map(|(_, id)| id)
-            }
+            Line::Inside(hold) => self.first_inside(hold),
         }
+    }
+
+    #[cold]
+    fn first_inside(&self, hold: HoldId) -> Option<RequestId> {
+        let range = (hold, RequestId(NonZeroU64::MIN))..=(hold, RequestId(NonZeroU64::MAX));
+        self.inside.keys_in(range).next().map(|(_, id)| id)
     }
 
     #[inline]

@@ -2,16 +2,20 @@
 
 mod permits;
 
+use std::sync::Arc;
+
+use futures_lite::future::or;
+use futures_util::FutureExt;
 use futures_util::future::{join, join_all};
+use smallvec::SmallVec;
 use zookeeper_framework::unstable::RecipeSupport;
-use zookeeper_framework::unstable::background::Signal;
 use zookeeper_framework::unstable::session::Session;
 
-use super::Claim;
 use super::name::NodeKind;
 use super::rule::Rule;
 use super::ticket::{Queue, Ticket};
 use super::wait::Waited;
+use super::{Claim, Quit};
 use crate::{Client, Result, path};
 
 /// What is wanted.
@@ -62,7 +66,10 @@ impl Mode {
 
 /// What a bid is for, and how it goes about it.
 #[derive(Clone, Copy)]
-pub(crate) struct Wish {
+pub(crate) struct Wish<'a> {
+    pub(crate) queues: &'a Queues,
+    pub(crate) data: &'a [u8],
+    pub(crate) quit: &'a Quit,
     pub(crate) mode: Mode,
     /// Whether to give up rather than wait for a holder.
     pub(crate) is_try: bool,
@@ -89,6 +96,11 @@ impl Queues {
         })
     }
 
+    /// The same path on the server. If it is the directory's, the two share their text.
+    pub(crate) fn share(&self, path: Arc<str>) -> Arc<str> {
+        Some(self.main.directory.full_path()).filter(|own| *own == path).unwrap_or(path)
+    }
+
     /// Whether our last node found someone in its way.
     pub(crate) fn had_to_wait(&self) -> bool {
         self.main.had_to_wait()
@@ -101,36 +113,29 @@ impl Queues {
 
 /// One attempt to hold. It keeps every ticket that it takes, so that [`leave`](Self::leave) can say when
 /// they are gone. For that reason `quit` interrupts its waits, but never a create.
-pub(crate) struct Bid<'a> {
-    queues: &'a Queues,
-    wish: &'a Wish,
-    data: &'a [u8],
-    quit: &'a Signal,
-    tickets: Vec<Ticket>,
+#[derive(Default)]
+pub(crate) struct Bid {
+    tickets: SmallVec<[Ticket; 1]>,
     turnstile: Option<Box<Ticket>>,
 }
 
-impl<'a> Bid<'a> {
-    pub(crate) fn new(queues: &'a Queues, wish: &'a Wish, data: &'a [u8], quit: &'a Signal) -> Self {
-        Self { queues, wish, data, quit, tickets: Vec::new(), turnstile: None }
-    }
-
+impl Bid {
     /// Queues until granted. A reader that is also the `writer` takes the writer's place instead.
     /// `None` if the lock is busy and the bid is a try, or if it has quit.
-    pub(crate) async fn win(&mut self, mut writer: Option<&Claim>) -> Result<Option<Claim>> {
+    pub(crate) async fn win(&mut self, wish: Wish<'_>, mut writer: Option<&Claim>) -> Result<Option<Claim>> {
         loop {
             let writer = writer.take();
             let session = match &writer {
                 Some(writer) => writer.nodes[0].session().clone(),
-                None => match self.quit.or(self.queues.main.directory.client().session()).await {
+                None => match wish.quit.or(wish.queues.main.directory.client().session()).await {
                     Some(session) => session?,
                     None => return Ok(None),
                 },
             };
-            let result = match self.queue_up(&session, writer).await {
+            let result = match self.queue_up(wish, &session, writer).await {
                 // A closing client gives out no new lease, but lets its holds nest.
                 Ok(Waited::Granted) if writer.is_some() => Ok(writer.map(|writer| writer.lease.clone())),
-                Ok(Waited::Granted) => match self.quit.or(session.lease()).await {
+                Ok(Waited::Granted) => match wish.quit.or(session.lease()).await {
                     Some(lease) => lease.map(Some),
                     None => return Ok(None),
                 },
@@ -146,44 +151,50 @@ impl<'a> Bid<'a> {
                 Err(error) if !session.has_ended() => return Err(error),
                 Ok(None) | Err(_) => {
                     tracing::debug!("the waiter's node is gone, so it queues again");
-                    let _ = self.leave().await;
+                    let _ = self.leave(wish.queues).await;
                 }
             }
         }
     }
 
-    /// Looks after a claim that has been won, and resolves if it is lost.
-    pub(crate) async fn hold(&mut self, claim: &Claim) {
-        let watch = self.quit.or(claim.watch(&mut self.tickets, self.data));
+    /// Looks after a claim that has been won, and resolves if it is lost or the bid quits.
+    pub(crate) fn hold<'a>(&'a mut self, wish: Wish<'a>, claim: &'a Claim) -> impl Future<Output = ()> {
+        let watch = or(wish.quit.raised(), claim.watch(&mut self.tickets, wish.data));
         match self.turnstile.take() {
-            Some(ticket) => drop(Box::pin(join(self.queues.turnstile().leave(*ticket), watch)).await),
-            None => drop(watch.await),
+            Some(ticket) => {
+                Box::pin(join(wish.queues.turnstile().leave(*ticket), watch).map(drop)).left_future()
+            }
+            None => watch.right_future(),
         }
     }
 
     /// Deletes the bid's nodes. `false` if one was gone already.
-    pub(crate) async fn leave(&mut self) -> Result<bool> {
-        let Queues { main, .. } = self.queues;
-        let turnstile = self.turnstile.take().map(|ticket| self.queues.turnstile().leave(*ticket));
-        let left = join_all(self.tickets.drain(..).map(|ticket| main.leave(ticket)).chain(turnstile)).await;
+    pub(crate) async fn leave(&mut self, queues: &Queues) -> Result<bool> {
+        let turnstile = self.turnstile.take().map(|ticket| queues.turnstile().leave(*ticket));
+        let left =
+            join_all(self.tickets.drain(..).map(|ticket| queues.main.leave(ticket)).chain(turnstile)).await;
         left.into_iter().try_fold(true, |all, deleted| Ok(deleted? && all))
     }
 
-    async fn queue_up(&mut self, session: &Session, writer: Option<&Claim>) -> Result<Waited> {
+    async fn queue_up(
+        &mut self,
+        wish: Wish<'_>,
+        session: &Session,
+        writer: Option<&Claim>,
+    ) -> Result<Waited> {
         if let Some(writer) = writer {
-            self.tickets.extend(Box::pin(Ticket::beside(&writer.nodes[0], self.data)).await?);
+            self.tickets.extend(Box::pin(Ticket::beside(&writer.nodes[0], wish.data)).await?);
             return Ok(if self.tickets.is_empty() { Waited::Missing } else { Waited::Granted });
         }
-        if let Mode::Permits { count, limit } = self.wish.mode {
-            return Box::pin(self.take_permits(session, count as usize, limit as usize)).await;
+        if let Mode::Permits { count, limit } = wish.mode {
+            return Box::pin(self.take_permits(wish, session, count as usize, limit as usize)).await;
         }
-        if self.quit.is_raised() {
+        if wish.quit.is_raised() {
             return Ok(Waited::Busy);
         }
-        let Wish { mode, may_be_kept, shares_request, .. } = *self.wish;
+        let Wish { mode, may_be_kept, shares_request, .. } = wish;
         let name = if may_be_kept { mode.kind().kept_marker() } else { mode.kind().marker().into() };
-        self.tickets.reserve_exact(1);
-        self.tickets.push(self.queues.main.join(session, &name, self.data, shares_request).await?);
-        self.quit.or(self.tickets[0].wait(Rule::InOrder, !self.wish.is_try)).await.unwrap_or(Ok(Waited::Busy))
+        self.tickets.push(wish.queues.main.join(session, &name, wish.data, shares_request).await?);
+        wish.quit.or(self.tickets[0].wait(Rule::InOrder, !wish.is_try)).await.unwrap_or(Ok(Waited::Busy))
     }
 }

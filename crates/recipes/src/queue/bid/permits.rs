@@ -6,7 +6,7 @@ use std::time::Duration;
 use zookeeper_framework::unstable::background::timeout;
 use zookeeper_framework::unstable::session::Session;
 
-use super::Bid;
+use super::{Bid, Wish};
 use crate::Result;
 use crate::nodes::watch_children;
 use crate::queue::name::{Contender, NodeKind, lease_marker};
@@ -17,15 +17,15 @@ use crate::queue::wait::Waited;
 /// How long a `try` stands at a turnstile that nobody passes. Whoever is in it may be dead.
 const STANDSTILL: Duration = Duration::from_secs(1);
 
-impl Bid<'_> {
+impl Bid {
     pub(super) async fn take_permits(
         &mut self,
+        Wish { queues, data, quit, is_try, .. }: Wish<'_>,
         session: &Session,
         count: usize,
         limit: usize,
     ) -> Result<Waited> {
-        let Self { queues, data, wish, quit, .. } = *self;
-        let patient = !wish.is_try;
+        let patient = !is_try;
         let turnstile = self
             .turnstile
             .insert(Box::new(queues.turnstile().join(session, NodeKind::Mutex.marker(), data, false).await?));

@@ -146,7 +146,7 @@ impl Ticket {
     /// Makes sure that our own node is watched. `false` if it is gone.
     pub(super) async fn watch_own(&mut self) -> Result<bool> {
         if self.watch.as_mut().is_none_or(Watch::has_fired) {
-            let read = existing(Box::pin(self.node.session().get_and_watch(self.node.path())).await)?;
+            let read = existing(Box::pin(self.node.watch()).await)?;
             self.is_revoked |= read.as_ref().is_some_and(|(data, ..)| data == REVOKE);
             self.watch = read.map(|(_, _, watch)| watch);
         }
@@ -170,17 +170,25 @@ impl Ticket {
 }
 
 /// Resolves once any of these nodes is gone. Until then, it calls `on_revoked` for each that is asked for.
-pub(super) async fn any_deleted(tickets: &mut [Ticket], on_revoked: impl Fn(&Ephemeral)) {
-    if tickets.iter().all(|ticket| ticket.watch.is_none()) {
-        Box::pin(sleep(WATCH_AFTER)).await;
-    }
-    while Box::pin(watch_all(tickets)).await {
-        for ticket in tickets.iter_mut() {
-            if std::mem::take(&mut ticket.is_revoked) {
-                on_revoked(&ticket.node);
-            }
+///
+/// It is no `async fn`, whose arguments every held lock would keep twice.
+#[expect(clippy::manual_async_fn)]
+pub(super) fn any_deleted(
+    tickets: &mut [Ticket],
+    on_revoked: impl Fn(&Ephemeral),
+) -> impl Future<Output = ()> {
+    async move {
+        if tickets.iter().all(|ticket| ticket.watch.is_none()) {
+            Box::pin(sleep(WATCH_AFTER)).await;
         }
-        any_touched(tickets).await;
+        while Box::pin(watch_all(tickets)).await {
+            for ticket in tickets.iter_mut() {
+                if std::mem::take(&mut ticket.is_revoked) {
+                    on_revoked(&ticket.node);
+                }
+            }
+            any_touched(tickets).await;
+        }
     }
 }
 

@@ -3,13 +3,14 @@
 mod model;
 mod server;
 
+use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use proptest::prelude::*;
 use zookeeper_framework::unstable::background::Instant;
 
 use self::model::{Call, Model};
-use super::{Action, Answer, Ask, Branch, Caller, LockState, Owner, Reuse, Task};
+use super::{Action, Answer, Ask, Branch, Caller, LockState, Owner, Reuse, Span, Task};
 use crate::queue::Mode;
 
 /// An index is taken modulo however many there are of its kind.
@@ -38,15 +39,16 @@ enum Step {
 fn calls(modes: Vec<Mode>) -> impl Strategy<Value = Call> {
     let branch = prop_oneof![
         Just(Branch::Root),
-        (0..3_usize).prop_map(|child| Branch::Child { stream: child / 2, child })
+        (0..3_usize)
+            .prop_map(|child| Branch::Child { stream: NonZeroUsize::MIN.saturating_add(child / 2), child })
     ];
     let owner =
         prop::sample::select(vec![Owner::Body(0), Owner::Task, Owner::Task, Owner::Guard, Owner::OwnedGuard]);
     let can_be_kept = !matches!(modes[0], Mode::Permits { .. });
     let reuse =
         (prop::bool::weighted(0.85), prop::bool::weighted(0.3)).prop_map(move |(has_slice, keeps)| Reuse {
-            slice: Duration::from_millis(10) * has_slice.into(),
-            keep: Duration::from_secs(2) * (keeps && can_be_kept).into(),
+            slice: Span::of(Duration::from_millis(10) * has_slice.into()),
+            keep: Span::of(Duration::from_secs(2) * (keeps && can_be_kept).into()),
         });
     (0..2_u64, branch, owner, prop::sample::select(modes), reuse, prop::bool::weighted(0.15)).prop_map(
         |(task, branch, owner, mode, reuse, is_try)| {
