@@ -41,6 +41,26 @@ async fn our_leader_writes_its_id_back_whoever_revokes_it_and_however_often() {
 }
 
 #[tokio::test]
+async fn one_revocation_has_the_id_put_back_once() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let guard = take(&mutex(&client)).await;
+    let reads = |watch| {
+        proxy.requests().iter().filter(|r| r.has_on(Op::GetData, "lock-") && r.watch == watch).count()
+    };
+    eventually("the node is watched", async || reads(true) == 1).await;
+
+    world.witness.set(&queue(&world.witness).await[0].node, REVOKE).await.unwrap();
+    eventually("it has seen the request, and then its own write", async || reads(true) == 3).await;
+    // The second reply comes after all that the last look has set off.
+    for _ in 0..2 {
+        client.sync().await.unwrap();
+    }
+    assert_eq!(reads(false), 1);
+    guard.unlock().await.unwrap();
+}
+
+#[tokio::test]
 async fn a_holder_that_is_cut_off_keeps_its_id_and_hears_of_the_request_later() {
     let world = World::new().await;
     let (client, proxy) = world.proxied().await;

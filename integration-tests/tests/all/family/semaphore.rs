@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use futures::future::try_join_all;
-use zookeeper_recipes::{Client, Error, InterProcessSemaphore};
-use zookeeper_testkit::Op;
+use zookeeper_recipes::{Client, Error, InterProcessSemaphore, LossCause, Transaction};
+use zookeeper_testkit::{Op, eventually};
 
-use super::{GLANCE, LONG_SLICE, Room, Waiter, delete_node, run_all};
+use super::{GLANCE, LONG_SLICE, Room, Waiter, delete_node, queue, run_all};
 use crate::support::{Attempt, World, soon};
 
 const LEASES: &str = "/pool/leases";
@@ -197,6 +197,23 @@ async fn losing_any_one_lease_loses_all_that_were_taken_with_it() {
         drop(permits);
         world.await_nodes(LEASES, 0).await;
     }
+}
+
+#[tokio::test]
+async fn a_deleted_lease_is_reported_without_waiting_for_news_of_the_others() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let permits = soon(open(&client, 2).acquire(2)).await.unwrap();
+    let watches = || proxy.requests().iter().filter(|r| r.has_on(Op::GetData, "lease-") && r.watch).count();
+    eventually("both leases are watched", async || watches() == 2).await;
+    client.sync().await.unwrap();
+
+    let leases = queue(&world, LEASES).await;
+    let second = leases[1].clone();
+    let _unanswered = proxy.hold_reply(move |request| request.has_on(Op::GetData, &second));
+    world.witness.commit(Transaction::new().delete(&leases[0]).set(&leases[1], b"touched")).await.unwrap();
+    soon(permits.lost()).await;
+    assert_eq!(permits.check(), Err(Error::LockLost { path: "/pool".into(), cause: LossCause::NodeDeleted }));
 }
 
 #[tokio::test]

@@ -38,6 +38,17 @@ async fn the_first_seed_stands_and_writes_reach_every_copy() {
 }
 
 #[tokio::test]
+async fn a_set_from_a_current_copy_reads_nothing_before_it_writes() {
+    let world = World::new().await;
+    let (client, proxy) = world.proxied().await;
+    let value = value(&client).await;
+    proxy.take_requests();
+    value.set(b"new").await.unwrap();
+    let first = proxy.requests().into_iter().find(|request| !request.is_heartbeat());
+    assert!(first.as_ref().is_some_and(writes), "{first:?}");
+}
+
+#[tokio::test]
 async fn versioned_writes_of_several_processes_lose_no_update() {
     let world = World::new().await;
     let process = async |_| {
