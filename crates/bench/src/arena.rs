@@ -74,8 +74,7 @@ impl<'a> Arena<'a> {
                 let next = (round + place) % results.len();
                 let (contender, histories) = &mut results[next];
                 histories.push(
-                    self.turn(*contender, workload, tree.as_deref(), workload.lead_in(), effort.length)
-                        .await?,
+                    self.turn(*contender, workload, tree.as_deref(), workload.lead_in, effort.length).await?,
                 );
             }
         }
@@ -85,8 +84,8 @@ impl<'a> Arena<'a> {
         Ok(results)
     }
 
-    /// Runs on the prepared tree, or else in a directory that exists for this turn alone. Cycles that
-    /// begin during `lead_in` do not count.
+    /// Runs on the prepared tree, or else in a directory that exists for this turn alone. Its `lead_in`
+    /// does not count.
     async fn turn(
         &mut self,
         contender: Contender,
@@ -101,11 +100,8 @@ impl<'a> Arena<'a> {
         };
         let connect_string = self.cluster.connect_string(workload.delayed);
         let run = Run { workload: workload.clone(), connect_string, directory, length: lead_in + length };
-        let history = self.record(contender, &run).await.and_then(|mut cycles| {
-            let start = cycles.iter().map(|cycle| cycle.asked).min().unwrap_or(0) + lead_in.as_nanos() as u64;
-            cycles.retain(|cycle| cycle.asked >= start);
-            History::check(workload, cycles)
-        });
+        let check = |cycles| History::check(workload, cycles)?.after(lead_in);
+        let history = self.record(contender, &run).await.and_then(check);
         let history = history.with_context(|| format!("in the turn of {}", contender.label()))?;
         if tree.is_none() {
             self.cluster.sweep(&run.directory).await?;

@@ -60,7 +60,7 @@ impl Figure {
 
     pub(crate) fn summarize(self, workload: &Workload, rounds: &[History]) -> Summary {
         let of_round = |history: &History| match self {
-            Self::Rate => rate(history.cycles()),
+            Self::Rate => history.rate(),
             Self::Allocations => percentile(self.samples(workload, history), 100),
             _ => percentile(self.samples(workload, history), 50),
         };
@@ -97,13 +97,6 @@ pub(crate) fn median_hold(rounds: &[History]) -> f64 {
 
 fn held(cycle: &Cycle) -> f64 {
     (cycle.released - cycle.granted) as f64
-}
-
-fn rate(cycles: &[Cycle]) -> f64 {
-    let (start, end) = cycles
-        .iter()
-        .fold((u64::MAX, 0), |(start, end), cycle| (start.min(cycle.asked), end.max(cycle.released)));
-    cycles.len() as f64 * 1e9 / (end - start) as f64
 }
 
 /// The least sample that `percent` of all samples do not exceed.

@@ -1,6 +1,7 @@
 //! What a run recorded, and the check that the recipe kept its promise.
 
 use std::str::FromStr;
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -34,7 +35,11 @@ impl FromStr for Cycle {
 }
 
 /// The cycles of one run, checked, and in the order of their grants.
-pub(crate) struct History(Vec<Cycle>);
+pub(crate) struct History {
+    cycles: Vec<Cycle>,
+    /// When the time that counts begins.
+    start: u64,
+}
 
 impl History {
     /// Fails if the cycles show that the recipe is broken.
@@ -46,12 +51,27 @@ impl History {
             _ => check_exclusion(&mut cycles, workload.permits).context("mutual exclusion is broken")?,
         }
         cycles.sort_unstable_by_key(|cycle| cycle.granted);
-        Ok(Self(cycles))
+        let start = cycles.iter().map(|cycle| cycle.asked).min().unwrap_or(0);
+        Ok(Self { cycles, start })
+    }
+
+    /// Leaves out the first `lead_in`, and the cycles that were granted in it.
+    pub(crate) fn after(mut self, lead_in: Duration) -> Result<Self> {
+        self.start += lead_in.as_nanos() as u64;
+        self.cycles.retain(|cycle| cycle.granted >= self.start);
+        ensure!(!self.cycles.is_empty(), "nothing was granted after the lead-in");
+        Ok(self)
     }
 
     /// At least one.
     pub(crate) fn cycles(&self) -> &[Cycle] {
-        &self.0
+        &self.cycles
+    }
+
+    /// Cycles a second.
+    pub(crate) fn rate(&self) -> f64 {
+        let end = self.cycles.iter().map(|cycle| cycle.released).max().unwrap_or(self.start);
+        self.cycles.len() as f64 * 1e9 / (end - self.start) as f64
     }
 }
 
@@ -118,6 +138,13 @@ mod tests {
         let semaphore = Workload { permits: 2, ..Recipe::Semaphore.by(3, 1) };
         assert!(passes(&semaphore, "0,0,0,0,10,50,0 1,0,0,0,20,30,0 2,0,0,0,30,60,0"));
         assert!(!passes(&semaphore, "0,0,0,0,10,50,0 1,0,0,0,20,30,0 2,0,0,0,29,60,0"));
+    }
+
+    #[test]
+    fn a_wait_that_began_in_the_lead_in_does_not_lower_the_rate() {
+        let text = "0,0,0,0,100,200,0 1,0,0,0,1100,1200,0 0,0,0,200,1900,2000,0";
+        let history = History::parse(&Recipe::Mutex.by(2, 1), text).unwrap();
+        assert_eq!(history.after(Duration::from_micros(1)).unwrap().rate(), 2e6);
     }
 
     #[test]

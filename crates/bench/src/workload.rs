@@ -55,6 +55,8 @@ pub(crate) struct Workload {
     pub(crate) is_kept: bool,
     /// The size of the tree that is at the path before the workload starts.
     pub(crate) nodes: usize,
+    /// How long it runs before it is measured.
+    pub(crate) lead_in: Duration,
 }
 
 /// Where and for how long a workload runs.
@@ -82,6 +84,7 @@ impl Recipe {
             width: 2,
             is_kept: false,
             nodes: 0,
+            lead_in: Duration::ZERO,
         }
     }
 
@@ -109,18 +112,18 @@ impl Workload {
         Self { hold: Duration::from_millis(millis), ..self }
     }
 
+    /// Directories are tidied a second after their last use, so only after that does a run of new paths do all
+    /// the work that it causes.
     pub(crate) fn fresh(self) -> Self {
-        Self { fresh: true, ..self }
+        Self { fresh: true, ..self }.after_millis(1500)
+    }
+
+    pub(crate) fn after_millis(self, millis: u64) -> Self {
+        Self { lead_in: Duration::from_millis(millis), ..self }
     }
 
     pub(crate) fn kept(self) -> Self {
         Self { is_kept: true, ..self }
-    }
-
-    /// How long it runs before it is measured. Directories are tidied a second after their last use, so only
-    /// after that does a run of new paths do all the work that it causes.
-    pub(crate) fn lead_in(&self) -> Duration {
-        if self.fresh { Duration::from_millis(1500) } else { Duration::ZERO }
     }
 
     /// The same code paths with no waiting, so that a just-in-time compiler sees many cycles.
