@@ -27,6 +27,8 @@ pub(super) struct Contact {
     attached: Moment,
     /// When the last answered write or heartbeat was sent.
     heard: Moment,
+    /// How long its answer took.
+    round_trip: u64,
     /// How far behind each recent silence may have left the leader, and until when.
     long_lags: Vec<(u64, Moment)>,
 }
@@ -41,6 +43,7 @@ impl Contact {
             hops: 2,
             attached: dialed,
             heard: dialed,
+            round_trip: 0,
             long_lags: Vec::new(),
         }
     }
@@ -69,13 +72,26 @@ impl Contact {
         Duration::from_nanos((self.hops * self.period).max(self.timeout / 10))
     }
 
+    fn lag_after(&self, silence: u64) -> u64 {
+        ((self.hops + 1) * silence).min(silence + self.hops * self.period)
+    }
+
+    /// How old the leader's proven news gets, if each write takes as long as the last and follows it by `pause`.
+    pub(super) fn oldest_proof(&self, pause: Duration) -> Duration {
+        // From the sending of one to the answer of the next.
+        let silence = 2 * self.round_trip + pause.as_nanos() as u64;
+        Duration::from_nanos(silence) + self.usual_lag().max(Duration::from_nanos(self.lag_after(silence)))
+    }
+
     /// Notes an answer. If the request was a write, the leader has heard of the session since the moment returned.
     pub(super) fn answer(&mut self, sent: Moment, now: Moment) -> Moment {
         let silence = now.saturating_sub(self.heard.max(self.attached));
-        self.heard = self.heard.max(sent);
+        if sent >= self.heard {
+            (self.heard, self.round_trip) = (sent, now.saturating_sub(sent));
+        }
         self.long_lags.retain(|&(_, until)| sent <= until);
         let (usual_lag, in_transit) = (self.usual_lag().as_nanos() as u64, self.hops * self.period);
-        let lag = ((self.hops + 1) * silence).min(silence + in_transit);
+        let lag = self.lag_after(silence);
         if lag > usual_lag {
             // Each has its own end, or the short gaps between heartbeats would keep one long lag alive.
             self.long_lags.retain(|&(earlier, until)| earlier > lag || until > now + in_transit);
@@ -139,6 +155,20 @@ mod tests {
         let (mut contact, dialed) = (contact(), START + T / 2);
         contact.attach(dialed);
         assert_eq!(contact.answer(dialed + 5, dialed + 10), dialed + 5 - T / 4);
+    }
+
+    #[test]
+    fn the_oldest_proof_is_what_a_run_of_slow_writes_comes_to() {
+        for (tick, round_trip) in [(T / 2, T / 100), (T / 2, T / 8), (T / 15, T / 8), (T / 15, T / 5)] {
+            let (mut contact, pause) = (contact(), T / 40);
+            contact.rule_out_observers();
+            contact.limit_tick(Duration::from_nanos(tick));
+            let writes = (1..50).map(|write| START + write * (round_trip + pause));
+            let (sent, proven) = writes.fold((0, 0), |_, sent| (sent, contact.answer(sent, sent + round_trip)));
+            let next_answer = sent + 2 * round_trip + pause;
+            let oldest = contact.oldest_proof(Duration::from_nanos(pause));
+            assert_eq!(oldest, Duration::from_nanos(next_answer - proven), "{tick} {round_trip}");
+        }
     }
 
     proptest! {

@@ -93,10 +93,12 @@ impl SessionHealth {
         self.lease_younger_than(self.timeout / 12)
     }
 
-    /// The lease, if it can be expected to last until it is renewed.
+    /// The lease, if it can be expected to last until it is renewed, and the renewals to keep it up.
     pub(crate) fn usable_lease(&self) -> Option<Lease> {
         let enough = (self.timeout / 5).min(self.full_lease() / 2);
-        self.lease().filter(|lease| lease.remaining().is_some_and(|left| left > enough))
+        // What is left may be from quicker times, or from two renewals that happened to overlap.
+        let can_be_kept_up = self.contact.lock().unwrap().oldest_proof(self.tick()) < lease_length(self.timeout);
+        self.lease().filter(|lease| can_be_kept_up && lease.remaining().is_some_and(|left| left > enough))
     }
 
     /// For how long after a pause writes can earn too little for a usable lease.

@@ -215,16 +215,16 @@ async fn a_waiter_that_gives_up_on_servers_too_slow_for_a_lease_leaves_the_queue
     let holder = take(&mutex(&world.client().await)).await;
     let waiter = world.enqueue(&mutex(&client)).await;
 
-    // After two round trips of T/6, no write earns a lease that is worth a grant.
-    proxy.delay(T / 12);
+    // At a round trip of T/5 it can have a lease for a while, but cannot keep it up.
+    eventually("the client has asked for the tick", async || proxy.probe_count() > 0).await;
+    tokio::time::sleep(T / 20).await;
+    proxy.delay(T / 10);
     let sent = proxy.requests().len();
     eventually("heartbeats have been slow", async || proxy.requests().len() > sent + 3).await;
     holder.unlock().await.unwrap();
-    tokio::time::sleep(T / 4).await;
-    match waiter.is_waiting() {
-        true => waiter.cancel().await,
-        // On a busy machine, the client has had the time to give up by itself.
-        false => assert!(matches!(waiter.outcome().await, Err(Error::ConnectionLoss { .. }))),
-    }
+    // It has had one answer since its turn came, and needs three to give up by itself.
+    tokio::time::sleep(T * 2 / 5).await;
+    assert!(waiter.is_waiting());
+    waiter.cancel().await;
     world.await_nodes(LOCK, 0).await;
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use futures::future::join_all;
 use tokio::time::{sleep, timeout};
 use zookeeper_recipes::Error;
-use zookeeper_testkit::Ensemble;
+use zookeeper_testkit::{Ensemble, eventually};
 
 use super::{Cut, succeeds_after_warning};
 use crate::support::stage::{LOCK, Waiter, mutex, take};
@@ -49,6 +49,9 @@ async fn a_client_that_is_too_slow_for_a_lease_says_so_and_leaves_the_queue() {
     let slow = world.enqueue(&mutex(&client)).await;
     let next = world.enqueue(&mutex(&world.client().await)).await;
 
+    // A client that knows the servers' tick can earn a short lease even by slow writes.
+    eventually("the client has asked for the tick", async || proxy.probe_count() > 0).await;
+    sleep(T / 20).await;
     proxy.delay(T / 10);
     // What the client earned while the network was quick runs out.
     sleep(T * 7 / 10).await;
