@@ -100,7 +100,10 @@ impl<'a> Arena<'a> {
         };
         let connect_string = self.cluster.connect_string(workload.delayed);
         let run = Run { workload: workload.clone(), connect_string, directory, length: lead_in + length };
-        let check = |cycles| History::check(workload, cycles)?.after(lead_in);
+        let check = |cycles| {
+            let history = History::check(workload, cycles)?;
+            if lead_in.is_zero() { Ok(history) } else { history.steady_part(lead_in, length) }
+        };
         let history = self.record(contender, &run).await.and_then(check);
         let history = history.with_context(|| format!("in the turn of {}", contender.label()))?;
         if tree.is_none() {

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use futures::future::{join_all, try_join_all};
 use futures::{StreamExt, TryStreamExt, stream};
 use tokio::time::sleep;
-use zookeeper_recipes::{Client, InterProcessMutex};
+use zookeeper_recipes::{Client, InterProcessMutex, OwnedLockGuard};
 
 use crate::cluster::Cluster;
 use crate::heap::Meter;
@@ -14,30 +15,51 @@ use crate::{report, units};
 const SETTLE: Duration = Duration::from_millis(1500);
 const WATCHED_FOR: Duration = Duration::from_secs(5);
 
-/// Prints the table of `count` held locks. It goes first, since memory that other rows had freed would hide its growth.
+/// Prints the table of `count` held locks, and of ten clients with as many each. It goes first, since memory that
+/// other rows had freed would hide its growth.
 pub(crate) async fn measure(cluster: &Cluster, count: usize) -> Result<()> {
-    let (directory, client) =
-        (cluster.directory(0).await?, Client::builder(cluster.connect_string(false)).connect().await?);
+    let connect = || Client::builder(cluster.connect_string(false)).connect();
+    let clients = try_join_all((0..10).map(|_| connect())).await?;
+    let (mut guards, mut rows) = (Vec::new(), Vec::new());
     let (meter, resident_before) = (Meter::start(), resident()?);
-    let take =
-        async |number| InterProcessMutex::new(&client, &format!("{directory}/{number}"))?.lock_owned().await;
-    let guards: Vec<_> = stream::iter(0..count).map(take).buffer_unordered(64).try_collect().await?;
-    sleep(SETTLE).await;
-    let (heap, resident) = (meter.growth(), resident()? - resident_before);
-    drop(meter);
+    for newcomers in [&clients[..1], &clients[1..]] {
+        for client in newcomers {
+            guards.push(hold(client, &cluster.directory(0).await?, count).await?);
+        }
+        sleep(SETTLE).await;
+        let (heap, resident) = (meter.growth(), resident()? - resident_before);
 
-    let busy_before = library_cpu_time()?;
-    sleep(WATCHED_FOR).await;
-    let share = (library_cpu_time()? - busy_before) / WATCHED_FOR.as_nanos() as f64;
-    drop(guards);
-    client.close().await;
+        let busy_before = library_cpu_time()?;
+        sleep(WATCHED_FOR).await;
+        let share = (library_cpu_time()? - busy_before) / WATCHED_FOR.as_nanos() as f64;
+        let held = (guards.len() * count) as f64;
+        let [heap, resident] = [heap, resident].map(|bytes| units::bytes(bytes / held));
+        rows.push(vec![
+            units::count(held),
+            guards.len().to_string(),
+            heap,
+            resident,
+            format!("{:.2}%", 100.0 * share),
+        ]);
+    }
+    drop((meter, guards));
+    join_all(clients.iter().map(Client::close)).await;
 
-    let header =
-        ["Held locks", "Heap for each", "Resident memory for each", "The library's thread, of one core"];
-    let each = |bytes| units::bytes(bytes / count as f64);
-    let row = vec![units::count(count as f64), each(heap), each(resident), format!("{:.2}%", 100.0 * share)];
-    report::print_table("Many locks held", &header, &[row]);
+    let header = [
+        "Held locks",
+        "Clients",
+        "Heap for each",
+        "Resident memory for each",
+        "The library's thread, of one core",
+    ];
+    report::print_table("Many locks held", &header, &rows);
     Ok(())
+}
+
+async fn hold(client: &Client, directory: &str, count: usize) -> Result<Vec<OwnedLockGuard>> {
+    let take =
+        async |number| InterProcessMutex::new(client, &format!("{directory}/{number}"))?.lock_owned().await;
+    Ok(stream::iter(0..count).map(take).buffer_unordered(64).try_collect().await?)
 }
 
 fn resident() -> Result<f64> {

@@ -1,5 +1,6 @@
 //! What a run recorded, and the check that the recipe kept its promise.
 
+use std::ops::Range;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -37,8 +38,8 @@ impl FromStr for Cycle {
 /// The cycles of one run, checked, and in the order of their grants.
 pub(crate) struct History {
     cycles: Vec<Cycle>,
-    /// When the time that counts begins.
-    start: u64,
+    /// The time that counts.
+    span: Range<u64>,
 }
 
 impl History {
@@ -52,13 +53,15 @@ impl History {
         }
         cycles.sort_unstable_by_key(|cycle| cycle.granted);
         let start = cycles.iter().map(|cycle| cycle.asked).min().unwrap_or(0);
-        Ok(Self { cycles, start })
+        let end = cycles.iter().map(|cycle| cycle.released).max().unwrap_or(0);
+        Ok(Self { cycles, span: start..end })
     }
 
-    /// Leaves out the first `lead_in`, and the cycles that were granted in it.
-    pub(crate) fn after(mut self, lead_in: Duration) -> Result<Self> {
-        self.start += lead_in.as_nanos() as u64;
-        self.cycles.retain(|cycle| cycle.granted >= self.start);
+    /// Keeps what was granted in the `length` that follows `lead_in`. Later, the queue only drains.
+    pub(crate) fn steady_part(mut self, lead_in: Duration, length: Duration) -> Result<Self> {
+        let start = self.span.start + lead_in.as_nanos() as u64;
+        self.span = start..start + length.as_nanos() as u64;
+        self.cycles.retain(|cycle| self.span.contains(&cycle.granted));
         ensure!(!self.cycles.is_empty(), "nothing was granted after the lead-in");
         Ok(self)
     }
@@ -70,8 +73,7 @@ impl History {
 
     /// Cycles a second.
     pub(crate) fn rate(&self) -> f64 {
-        let end = self.cycles.iter().map(|cycle| cycle.released).max().unwrap_or(self.start);
-        self.cycles.len() as f64 * 1e9 / (end - self.start) as f64
+        self.cycles.len() as f64 * 1e9 / (self.span.end - self.span.start) as f64
     }
 }
 
@@ -141,10 +143,11 @@ mod tests {
     }
 
     #[test]
-    fn a_wait_that_began_in_the_lead_in_does_not_lower_the_rate() {
-        let text = "0,0,0,0,100,200,0 1,0,0,0,1100,1200,0 0,0,0,200,1900,2000,0";
-        let history = History::parse(&Recipe::Mutex.by(2, 1), text).unwrap();
-        assert_eq!(history.after(Duration::from_micros(1)).unwrap().rate(), 2e6);
+    fn the_steady_part_has_the_grants_of_its_own_time_whenever_they_were_asked_for() {
+        let text = "0,0,0,0,100,200,0 1,0,0,0,1100,1200,0 0,0,0,200,1900,1950,0 1,0,0,1200,2100,2200,0";
+        let (history, micro) =
+            (History::parse(&Recipe::Mutex.by(2, 1), text).unwrap(), Duration::from_micros(1));
+        assert_eq!(history.steady_part(micro, micro).unwrap().rate(), 2e6);
     }
 
     #[test]

@@ -96,7 +96,7 @@ pub(crate) fn catalogue() -> Vec<(&'static str, &'static str, String)> {
     let ours_alone = [
         (SCALE, WAITERS, "10000 and 100000 tasks on one lock".into()),
         (SCALE, PATHS, "100000 and 1000000 paths".into()),
-        (SCALE, HELD, "10000 locks held".into()),
+        (SCALE, HELD, "10000 and 100000 locks held".into()),
         (SCALE, OUTAGES, "The outage that a holder survives, by round trip".into()),
     ];
     let fleet = fleet::ROWS.map(|(row, title)| (fleet::TABLE, row, title.into()));

@@ -173,7 +173,7 @@ fn nodes() -> Vec<Row> {
 fn clients(shrink: usize) -> Vec<Row> {
     let sizes = [100, 1000].map(|clients| (clients / shrink).max(2));
     // By then each client has had the lock, and has done what it does only once.
-    let workload = |clients| Mutex.by(clients, 1).after_millis(5000 / shrink as u64);
+    let workload = |clients| Mutex.by(clients, 1).after_millis(8000 / shrink as u64);
     sizes
         .map(|clients| row("clients", format!("{clients} clients on one lock"), workload(clients), Rate))
         .into()
