@@ -51,8 +51,8 @@ impl Lease {
 
     /// Resolves once the lease has ended. It needs no timer, since the library's thread ends leases on time.
     pub fn ended(&self) -> impl Future<Output = ()> {
-        // This ends it if its time is up.
-        self.is_valid();
+        // Asking ends a lease whose time is up.
+        let _ = self.is_valid();
         self.0.ended.raised()
     }
 

@@ -26,7 +26,7 @@ struct Node {
 
 impl Ephemeral {
     pub(super) fn new(session: &Session, (path, zxid): (NodePath, i64)) -> Self {
-        let path = session.health.ledger.share(path);
+        let path = session.health.ledger.intern(path);
         Self { node: DeleteOnDrop::new(Node { session: session.clone(), path }), zxid, extra_numbers: 0 }
     }
 

@@ -87,13 +87,13 @@ impl Handle {
             self.put_latest_last(task)?;
         }
         let latest = self.acquired.len() - 1;
-        let Held { entry, grant, .. } = &self.acquired[latest];
+        let Held { key, grant, .. } = &self.acquired[latest];
         if !grant.is_held() {
-            let lost = entry.end_lost(grant, &self.spec);
+            let lost = key.end_lost(grant, &self.spec);
             self.acquired.truncate(latest);
             return Err(lost);
         }
-        let deletion = entry.end(grant, &self.spec);
+        let deletion = key.end(grant, &self.spec);
         self.acquired.truncate(latest);
         let Some(deletion) = deletion else { return Ok(()) };
         Box::pin(deletion.finish(&self.spec)).await

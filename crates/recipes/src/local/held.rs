@@ -13,18 +13,19 @@ use super::spec::Spec;
 use super::state::{Ask, Branch, Caller, Entered, HoldId, Owner, Released, Task};
 use crate::{Error, LossCause, Result, observe};
 
-/// A hold that has begun. Whoever has it must end its entry once, and then drop that.
+/// A hold that has begun. Whoever has it must end it once.
 #[must_use]
 pub(crate) struct Held {
-    pub(crate) entry: Entry,
+    pub(crate) key: HoldKey,
     pub(crate) grant: Arc<Grant>,
     pub(super) task: Task,
 }
 
 /// What tells a hold from the others on its grant.
 ///
-/// It is ended where it lies, since moving it would take a tenth of a nested call's time.
-pub(crate) struct Entry {
+/// Ending the hold only borrows the key, since moving it would take a tenth of a nested call's time. Its owner must
+/// drop it straight afterwards.
+pub(crate) struct HoldKey {
     entered: Entered,
     /// A waker's address names a stream's child only while that waker lives.
     _waker: Option<Waker>,
@@ -47,17 +48,17 @@ impl Held {
     ) -> Self {
         let is_known_by_branch =
             caller.branch != Branch::Root && matches!(ask.owner, Owner::Task | Owner::Guard);
-        let entry = Entry { entered, _waker: is_known_by_branch.then(|| waker.clone()) };
-        Self { entry, grant, task: caller.task }
+        let key = HoldKey { entered, _waker: is_known_by_branch.then(|| waker.clone()) };
+        Self { key, grant, task: caller.task }
     }
 
     /// Ends the hold, and tells its owner nothing.
     pub(super) fn end(self, spec: &Spec) {
-        self.entry.end(&self.grant, spec);
+        self.key.end(&self.grant, spec);
     }
 }
 
-impl Entry {
+impl HoldKey {
     #[inline]
     pub(super) fn id(&self) -> HoldId {
         self.entered.hold
@@ -76,6 +77,8 @@ impl Entry {
     }
 
     /// Ends the hold, without a look at whether it has been lost.
+    ///
+    /// No waker or log makes it unwind, since the caller would then end this hold twice, or its others never.
     #[inline]
     pub(crate) fn end(&self, grant: &Arc<Grant>, spec: &Spec) -> Option<Deletion> {
         let entered = self.entered;
@@ -93,16 +96,13 @@ impl Entry {
             spec.lock.with_outcome(release, |inner, released| {
                 (released, released.ends_grant.then(|| inner.leaving(grant.node)).flatten())
             });
-        // The caller must still forget this hold, and may have more to end.
-        contain_panic(|| {
-            if ends_grant {
-                grant.released.raise();
-                observe::released(&spec.path, spec.mode, grant.token, &grant.stopwatch);
-            }
-            if is_out_of_order {
-                observe::out_of_order(&spec.path);
-            }
-        });
+        if ends_grant {
+            contain_panic(|| grant.released.raise());
+            contain_panic(|| observe::released(&spec.path, spec.mode, grant.token, &grant.stopwatch));
+        }
+        if is_out_of_order {
+            contain_panic(|| observe::out_of_order(&spec.path));
+        }
         leaving.map(|node| Deletion { node, grant: grant.clone() })
     }
 }

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use zookeeper_framework::unstable::background::{self, Cleanup, Instant};
 
 use super::grant::Grant;
-use super::node::{Errand, Node};
+use super::node::{Node, NodeTask};
 use super::on_demand::OnDemand;
 use super::registry::{Address, Registry};
 use super::small_map::SmallMap;
@@ -50,7 +50,7 @@ pub(super) struct Waiter {
 
 enum Effect {
     Wake(Waker),
-    Start(Box<Errand>),
+    Start(Box<NodeTask>),
     Stop(Arc<Node>),
     StartTimer,
     StartIdleTimer(Arc<Node>),
@@ -102,10 +102,12 @@ impl LocalLock {
         match effect {
             Effect::Wake(waker) => contain_panic(|| waker.wake()),
             // The task ends with its node, which goes when nobody holds it or waits for it.
-            Effect::Start(errand) => background::spawn(errand.run()).detach(),
+            Effect::Start(task) => background::spawn(task.run()).detach(),
             Effect::Stop(node) => node.unwanted.raise(),
             Effect::StartIdleTimer(node) => {
-                node.fell_idle.iter().for_each(|fell_idle| fell_idle.notify_one())
+                if let Some(fell_idle) = &node.fell_idle {
+                    fell_idle.notify_one();
+                }
             }
             Effect::StartTimer => self.registry.tick_later(self),
             Effect::WarnOfSelfWait(spec) => contain_panic(|| observe::self_wait(&spec.path)),
@@ -126,9 +128,9 @@ impl Inner {
             Action::Wake(request) => waiters.get_mut(&request)?.waker.take().map(Effect::Wake),
             Action::CreateNode { node: id, request, beside } => {
                 let beside = beside.and_then(|writer| nodes.get(writer)?.0.claim.get().cloned());
-                let errand = Errand::new(id, &waiters[&request], beside);
-                nodes.insert(id, (errand.node.clone(), None));
-                Some(Effect::Start(Box::new(errand)))
+                let task = NodeTask::new(id, &waiters[&request], beside);
+                nodes.insert(id, (task.node.clone(), None));
+                Some(Effect::Start(Box::new(task)))
             }
             Action::DeleteNode(id) => {
                 let (node, cleanup) = nodes.get_mut(id)?;

@@ -21,7 +21,7 @@ mod wait;
 pub(crate) use self::caller::{Body, next_stamp};
 pub(crate) use self::grant::Grant;
 pub(crate) use self::handle::Handle;
-pub(crate) use self::held::{Deletion, Entry, Held};
+pub(crate) use self::held::{Deletion, Held, HoldKey};
 pub(crate) use self::spec::Spec;
 pub(crate) use self::state::{Owner, Span, offer_lifetime};
 pub(crate) use self::wait::{Call, Limit};

@@ -30,12 +30,11 @@ pub(super) struct Node {
     /// For a node that may be kept.
     pub(super) fell_idle: Option<Box<Notify>>,
     pub(super) unwanted: Quit,
-    /// Whether it was there to be deleted.
+    /// Whether it was there to be deleted. This is set after the lock's state has heard of it.
     pub(super) gone: SetOnce<Result<bool, Box<Error>>>,
 }
 
-/// What a node's task is given.
-pub(super) struct Errand {
+pub(super) struct NodeTask {
     pub(super) node: Arc<Node>,
     spec: Arc<Spec>,
     is_try: bool,
@@ -44,7 +43,7 @@ pub(super) struct Errand {
     beside: Option<Arc<Claim>>,
 }
 
-impl Errand {
+impl NodeTask {
     pub(super) fn new(id: NodeId, waiter: &Waiter, beside: Option<Arc<Claim>>) -> Self {
         let Waiter { ref spec, is_try, is_one_of_many, .. } = *waiter;
         let fell_idle = (!spec.reuse.keep.is_zero() && beside.is_none()).then(Box::default);
@@ -70,8 +69,11 @@ impl Errand {
     pub(super) fn run(self) -> impl Future<Output = ()> {
         async move {
             let client_watch = client_watch::keep_running(&self.spec.client);
-            let _listed =
-                self.wish().may_be_kept.then(|| self.spec.lock.registry.list_as_keeping(&self.spec.lock));
+            let _listed = self
+                .node
+                .fell_idle
+                .is_some()
+                .then(|| self.spec.lock.registry.list_as_keeping(&self.spec.lock));
             let mut bid = Bid::default();
             // A log subscriber or an ACL provider may panic here. Callers must be told, and the node must go.
             let outcome = catch_panic(self.queue_and_hold(&mut bid)).await.and_then(identity);

@@ -41,7 +41,7 @@ pub(super) struct Registry {
 }
 
 impl Registry {
-    /// The lock that every handle to this path shares. It is forgotten when the last of them goes.
+    /// The lock that every handle to this path shares. It is forgotten once they and their holds have gone.
     pub(super) fn open(client: &Client, path: &str, mode: Mode) -> Result<Arc<LocalLock>> {
         let registry = client.extension::<Self>();
         let address = (client.full_path(path)?.into(), matches!(mode, Mode::Permits { .. }));
@@ -49,7 +49,7 @@ impl Registry {
             return Ok(lock);
         }
         let queues = Queues::new(client, path, mode)?;
-        let address = (queues.share(address.0), address.1);
+        let address = (queues.intern(address.0), address.1);
         let mut entry = registry.locks.entry(address.clone()).or_default();
         Ok(entry.upgrade().unwrap_or_else(|| {
             let lock = Arc::new(LocalLock::new(address, queues, registry.clone()));

@@ -16,7 +16,7 @@ use super::caller::{self, last_stamp, next_stamp};
 use super::client_watch;
 use super::grant::Grant;
 use super::handle::Handle;
-use super::held::{Entry, Held};
+use super::held::{Held, HoldKey};
 use super::lock::{Inner, Waiter};
 use super::spec::Spec;
 use super::state::{Answer, Ask, Caller, Entered, HoldId, Owner, Refusal, RequestId};
@@ -66,7 +66,7 @@ impl Call {
         Self { is_one_of_many: true, ..self }
     }
 
-    pub(crate) fn in_place_of(self, writer: &Entry) -> Self {
+    pub(crate) fn in_place_of(self, writer: &HoldKey) -> Self {
         Self { from: Some(writer.id()), ..self }
     }
 
@@ -151,7 +151,7 @@ impl Handle {
     fn ask(&self, call: &Call, caller: &Caller<'_>) -> Ask {
         let own =
             self.acquired.last().filter(|held| held.task == caller.task && call.owner != Owner::OwnedGuard);
-        let through = call.from.or(own.map(|held| held.entry.id()));
+        let through = call.from.or(own.map(|held| held.key.id()));
         let Spec { mode, reuse, .. } = *self.spec;
         Ask { mode, reuse, through, owner: call.owner, is_try: call.is_try(), began: call.began }
     }
@@ -186,7 +186,7 @@ impl Request<'_> {
                 (self.answer(inner, &ask, caller, &mut spare, failure), last_poll)
             });
             let Some((entered, grant)) = answer? else { return Poll::Pending };
-            // Beside a round trip this costs nothing, and the lock may now be held for long.
+            // Free the queue's memory, since the lock may be held for long. Beside a round trip, that is cheap.
             if grant.is_first_on_node() && !self.is_nested {
                 handle.spec.lock.with(Inner::shrink);
             }

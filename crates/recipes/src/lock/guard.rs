@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use zookeeper_framework::unstable::RecipeSupport;
 
 use crate::hold::Member;
-use crate::local::{Call, Deletion, Entry, Handle, Held, Limit, Owner, Spec};
+use crate::local::{Call, Deletion, Handle, Held, HoldKey, Limit, Owner, Spec};
 use crate::queue::Mode;
 use crate::{Error, Hold, Result};
 
@@ -55,15 +55,15 @@ pub struct OwnedLockGuard(Guard);
 pub(crate) struct Guard {
     hold: Hold,
     /// One for each member of `hold`.
-    entries: SmallVec<[Entry; 1]>,
+    keys: SmallVec<[HoldKey; 1]>,
 }
 
 impl FromIterator<Guard> for Guard {
     fn from_iter<I: IntoIterator<Item = Self>>(parts: I) -> Self {
-        let mut all = Self { hold: Hold::empty(), entries: SmallVec::new() };
+        let mut all = Self { hold: Hold::empty(), keys: SmallVec::new() };
         for mut part in parts {
             all.hold.0.append(&mut part.hold.0);
-            all.entries.append(&mut part.entries);
+            all.keys.append(&mut part.keys);
         }
         all
     }
@@ -72,8 +72,8 @@ impl FromIterator<Guard> for Guard {
 impl Drop for Guard {
     #[inline]
     fn drop(&mut self) {
-        while let Some((entry, Member { grant, spec })) = self.last() {
-            entry.end(grant, spec);
+        while let Some((key, Member { grant, spec })) = self.last() {
+            key.end(grant, spec);
             self.forget_last();
         }
     }
@@ -81,8 +81,8 @@ impl Drop for Guard {
 
 impl Guard {
     #[inline]
-    pub(super) fn of(handle: &Handle, Held { entry, grant, .. }: Held) -> Self {
-        Self { hold: Hold::of(grant, handle.spec.clone()), entries: [entry].into() }
+    pub(super) fn of(handle: &Handle, Held { key, grant, .. }: Held) -> Self {
+        Self { hold: Hold::of(grant, handle.spec.clone()), keys: [key].into() }
     }
 
     pub(crate) fn hold(&self) -> &Hold {
@@ -90,13 +90,13 @@ impl Guard {
     }
 
     #[inline]
-    fn last(&self) -> Option<(&Entry, &Member)> {
-        self.entries.last().zip(self.hold.0.last())
+    fn last(&self) -> Option<(&HoldKey, &Member)> {
+        self.keys.last().zip(self.hold.0.last())
     }
 
     #[inline]
     fn forget_last(&mut self) {
-        drop((self.entries.pop(), self.hold.0.pop()));
+        drop((self.keys.pop(), self.hold.0.pop()));
     }
 
     /// Ends every hold now, so that their deletions can share a request. The future waits for those.
@@ -104,11 +104,11 @@ impl Guard {
     pub(crate) fn unlock(&mut self) -> impl Future<Output = Result<()>> + use<> {
         let _together = self.hold.0.get(1).map(|second| second.spec.client.hold_batches());
         let (mut deletions, mut lost) = (Vec::new(), None);
-        while let Some((entry, Member { grant, spec })) = self.last() {
+        while let Some((key, Member { grant, spec })) = self.last() {
             if !grant.is_held() {
-                let error = entry.end_lost(grant, spec);
+                let error = key.end_lost(grant, spec);
                 lost.get_or_insert(error);
-            } else if let Some(deletion) = entry.end(grant, spec) {
+            } else if let Some(deletion) = key.end(grant, spec) {
                 deletions.push((deletion, spec.clone()));
             }
             self.forget_last();
@@ -123,7 +123,7 @@ impl Guard {
 
     async fn downgrade(&mut self, owner: Owner) -> Result<()> {
         self.hold.check()?;
-        let (reader, call) = match (self.hold.0.as_slice(), self.entries.as_slice()) {
+        let (reader, call) = match (self.hold.0.as_slice(), self.keys.as_slice()) {
             ([Member { spec, .. }], [writing]) if spec.mode == Mode::Write => {
                 let reader = Handle::of(spec.clone()).with(|spec| spec.mode = Mode::Read);
                 (reader, Call::new(owner, Limit::None).in_place_of(writing))
@@ -161,6 +161,7 @@ macro_rules! guard_methods {
 
             /// Releases the lock. Its errors and cancel safety are those of
             /// [`InterProcessMutex::release`](crate::InterProcessMutex::release).
+            // An `async fn` would keep the guard twice.
             pub fn unlock(mut self) -> impl Future<Output = Result<()>> {
                 async move { self.0.unlock().await }
             }

@@ -8,7 +8,8 @@ use crate::{Error, Result, path};
 ///
 /// They are taken in the order of their paths on the server, however they were listed, so two multi-locks
 /// cannot deadlock. Curator's `InterProcessMultiLock` goes in the order given: sort its list by path.
-/// Locks that are free are taken in one round trip. One timeout covers them all, and losing one loses the whole.
+/// Locks that are free are taken together: in one round trip if they are new or this client keeps taking them
+/// alone, and otherwise in two. One timeout covers them all, and losing one loses the whole.
 ///
 /// If the locks are of different namespaces, [`Hold::tokens`](crate::Hold::tokens) and errors name each by
 /// its namespace and path, and a guarded write names its namespace with [`Hold::commit_in`](crate::Hold::commit_in).

@@ -28,7 +28,7 @@ async fn free_locks_take_one_request_when_they_are_new_and_when_they_are_taken_a
         let lock = open(&client, count);
         assert_eq!(requests_to_lock(&lock, &proxy).await, 1, "{count} new locks");
         // As for one lock, the second time earns the watch that later repeats rest on.
-        requests_to_lock(&lock, &proxy).await;
+        assert_eq!(requests_to_lock(&lock, &proxy).await, 1 + count, "one create, and a listing of each");
         for _ in 0..3 {
             assert_eq!(requests_to_lock(&lock, &proxy).await, 1, "{count} locks again");
         }

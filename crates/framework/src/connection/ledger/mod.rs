@@ -74,7 +74,7 @@ impl Ledger {
     }
 
     /// The same path. If it is that of a known node, the two share their text.
-    pub(crate) fn share(&self, path: NodePath) -> NodePath {
+    pub(crate) fn intern(&self, path: NodePath) -> NodePath {
         self.lock().0.path(path.full()).map(|full| path.with_full(full)).unwrap_or(path)
     }
 

@@ -97,7 +97,7 @@ impl Queues {
     }
 
     /// The same path on the server. If it is the directory's, the two share their text.
-    pub(crate) fn share(&self, path: Arc<str>) -> Arc<str> {
+    pub(crate) fn intern(&self, path: Arc<str>) -> Arc<str> {
         Some(self.main.directory.full_path()).filter(|own| *own == path).unwrap_or(path)
     }
 
