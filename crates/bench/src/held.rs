@@ -20,6 +20,10 @@ const WATCHED_FOR: Duration = Duration::from_secs(5);
 pub(crate) async fn measure(cluster: &Cluster, count: usize) -> Result<()> {
     let connect = || Client::builder(cluster.connect_string(false)).connect();
     let clients = try_join_all((0..10).map(|_| connect())).await?;
+    // The first lock also brings the library's code into memory, which is no cost of each.
+    let first = hold(&clients[0], &cluster.directory(0).await?, 1).await?;
+    sleep(SETTLE).await;
+
     let (mut guards, mut rows) = (Vec::new(), Vec::new());
     let (meter, resident_before) = (Meter::start(), resident()?);
     for newcomers in [&clients[..1], &clients[1..]] {
@@ -42,7 +46,7 @@ pub(crate) async fn measure(cluster: &Cluster, count: usize) -> Result<()> {
             format!("{:.2}%", 100.0 * share),
         ]);
     }
-    drop((meter, guards));
+    drop((meter, first, guards));
     join_all(clients.iter().map(Client::close)).await;
 
     let header = [
