@@ -19,15 +19,16 @@ const WATCHED_FOR: Duration = Duration::from_secs(5);
 /// other rows had freed would hide its growth.
 pub(crate) async fn measure(cluster: &Cluster, count: usize) -> Result<()> {
     let connect = || Client::builder(cluster.connect_string(false)).connect();
-    let clients = try_join_all((0..10).map(|_| connect())).await?;
+    let mut clients = vec![connect().await?];
     // The first lock also brings the library's code into memory, which is no cost of each.
     let first = hold(&clients[0], &cluster.directory(0).await?, 1).await?;
     sleep(SETTLE).await;
 
     let (mut guards, mut rows) = (Vec::new(), Vec::new());
     let (meter, resident_before) = (Meter::start(), resident()?);
-    for newcomers in [&clients[..1], &clients[1..]] {
-        for client in newcomers {
+    for wanted in [1, 10] {
+        clients.extend(try_join_all((clients.len()..wanted).map(|_| connect())).await?);
+        for client in &clients[guards.len()..] {
             guards.push(hold(client, &cluster.directory(0).await?, count).await?);
         }
         sleep(SETTLE).await;

@@ -209,6 +209,7 @@ impl Client {
         &self.0.owner.extensions
     }
 
+    #[inline]
     pub(crate) fn connection(&self) -> &Connection {
         &self.0.owner.connection
     }

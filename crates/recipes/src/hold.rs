@@ -15,8 +15,8 @@ use crate::{Client, Error, FencingToken, LossCause, Outcome, Result, Transaction
 
 /// Evidence of a held lock. Clones are cheap, and none of them keeps the lock held.
 ///
-/// As a handle does, it keeps the client open and its record of the lock in memory. To remember a grant, keep its
-/// [`token`](Self::token).
+/// Like a handle, it keeps the client open, and keeps the client's record of the lock in memory. To remember a
+/// grant, keep its [`token`](Self::token).
 #[derive(Clone)]
 pub struct Hold(pub(crate) SmallVec<[Member; 1]>);
 

@@ -164,7 +164,8 @@ mod tests {
             contact.rule_out_observers();
             contact.limit_tick(Duration::from_nanos(tick));
             let writes = (1..50).map(|write| START + write * (round_trip + pause));
-            let (sent, proven) = writes.fold((0, 0), |_, sent| (sent, contact.answer(sent, sent + round_trip)));
+            let (sent, proven) =
+                writes.fold((0, 0), |_, sent| (sent, contact.answer(sent, sent + round_trip)));
             let next_answer = sent + 2 * round_trip + pause;
             let oldest = contact.oldest_proof(Duration::from_nanos(pause));
             assert_eq!(oldest, Duration::from_nanos(next_answer - proven), "{tick} {round_trip}");

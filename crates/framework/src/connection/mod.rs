@@ -21,7 +21,7 @@ mod unwatch;
 mod wire;
 mod writes;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use tokio::sync::{Notify, mpsc, watch};
@@ -45,6 +45,8 @@ pub(crate) struct Connection {
     /// Ends the session of a closing client at once, whoever still holds a lock.
     pub(crate) hurried: Signal,
     status: watch::Sender<Status>,
+    /// Follows the state in `status`, and changes before its subscribers are told.
+    is_connected: AtomicBool,
     /// Rung when the link goes or closing begins. It takes less of each waiter's memory than `status` would.
     disruption: Notify,
     failure: OnceLock<Error>,
@@ -67,6 +69,7 @@ impl Connection {
             closed: Signal::default(),
             hurried: Signal::default(),
             status: watch::Sender::new(status),
+            is_connected: false.into(),
             disruption: Notify::new(),
             failure: OnceLock::new(),
             suspects: Arc::default(),
@@ -92,6 +95,11 @@ impl Connection {
 
     pub(crate) fn state(&self) -> ConnectionState {
         self.status.borrow().state
+    }
+
+    #[inline]
+    pub(crate) fn is_connected(&self) -> bool {
+        self.is_connected.load(Ordering::SeqCst)
     }
 
     pub(crate) fn subscribe(&self) -> StateChanges {
@@ -157,6 +165,7 @@ impl Connection {
         let mut has_changed = false;
         self.status.send_modify(|status| {
             status.link = link;
+            self.is_connected.store(state.is_connected(), Ordering::SeqCst);
             has_changed = std::mem::replace(&mut status.state, state) != state;
             if has_changed {
                 status

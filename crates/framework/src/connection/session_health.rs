@@ -97,7 +97,8 @@ impl SessionHealth {
     pub(crate) fn usable_lease(&self) -> Option<Lease> {
         let enough = (self.timeout / 5).min(self.full_lease() / 2);
         // What is left may be from quicker times, or from two renewals that happened to overlap.
-        let can_be_kept_up = self.contact.lock().unwrap().oldest_proof(self.tick()) < lease_length(self.timeout);
+        let can_be_kept_up =
+            self.contact.lock().unwrap().oldest_proof(self.tick()) < lease_length(self.timeout);
         self.lease().filter(|lease| can_be_kept_up && lease.remaining().is_some_and(|left| left > enough))
     }
 

@@ -1,5 +1,6 @@
 //! The parent of a recipe's numbered nodes: made when needed, and tidied away afterwards.
 
+use std::num::NonZeroUsize;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -28,7 +29,7 @@ pub struct Directory {
     path: NodePath,
     used: AtomicBool,
     /// How many levels we created, and in which transaction.
-    made: Mutex<Option<(usize, i64)>>,
+    made: Mutex<Option<(NonZeroUsize, i64)>>,
 }
 
 /// Whether the last directory that was new to this client existed already. The next is taken to be like it,
@@ -108,8 +109,8 @@ impl Directory {
                     if is_first_use {
                         guess.0.store(missing == 0, Relaxed);
                     }
-                    if missing > 0 {
-                        *self.made.lock().unwrap() = Some((missing, created.1));
+                    if let Some(levels) = NonZeroUsize::new(missing) {
+                        *self.made.lock().unwrap() = Some((levels, created.1));
                     }
                     let mut node = Ephemeral::new(session, created);
                     node.extra_numbers = (in_batch && missing == 0).into();
@@ -209,7 +210,7 @@ impl Directory {
 impl Drop for Directory {
     fn drop(&mut self) {
         if let Some((levels, zxid)) = self.made.get_mut().unwrap().take() {
-            tidy::later(&self.client, Made { path: self.path.clone(), levels, zxid });
+            tidy::later(&self.client, Made { path: self.path.clone(), levels: levels.get(), zxid });
         }
     }
 }

@@ -13,6 +13,9 @@ pub trait RecipeSupport {
     /// The client is closing.
     fn session(&self) -> impl Future<Output = Result<Session>> + Send;
 
+    /// Whether [`Client::state`] is a connected one. It takes no lock.
+    fn is_connected(&self) -> bool;
+
     /// Whether [`Client::close`] has been called, or the client has stopped.
     fn is_closing(&self) -> bool;
 
@@ -44,6 +47,11 @@ pub trait RecipeSupport {
 impl RecipeSupport for Client {
     fn session(&self) -> impl Future<Output = Result<Session>> + Send {
         Session::of(self)
+    }
+
+    #[inline]
+    fn is_connected(&self) -> bool {
+        self.connection().is_connected()
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use zookeeper_framework::unstable::background::Signal;
 
@@ -20,7 +20,7 @@ pub(crate) struct Grant {
     is_released: AtomicBool,
     pub(super) released: Signal,
     /// Guarded writes that may yet reach the server.
-    writes: AtomicUsize,
+    writes: AtomicU32,
 }
 
 impl Grant {

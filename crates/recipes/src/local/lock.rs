@@ -98,6 +98,7 @@ impl LocalLock {
         result
     }
 
+    #[inline]
     fn run(self: &Arc<Self>, effect: Effect) {
         match effect {
             Effect::Wake(waker) => contain_panic(|| waker.wake()),

@@ -4,6 +4,8 @@ use std::ops::{Deref, DerefMut};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::small_map::SmallSet;
+
 /// Reads as an empty `T`, and is allocated when it is first borrowed mutably.
 #[derive(Default)]
 pub(super) struct OnDemand<T>(Option<Box<T>>);
@@ -18,6 +20,10 @@ impl<T: 'static> Collection for Vec<T> {
 
 impl<K: 'static, V: 'static> Collection for FxHashMap<K, V> {
     const EMPTY: &'static Self = &Self::with_hasher(FxBuildHasher);
+}
+
+impl<K: 'static> Collection for SmallSet<K> {
+    const EMPTY: &'static Self = &Self::NEW;
 }
 
 impl<T: Collection> Deref for OnDemand<T> {

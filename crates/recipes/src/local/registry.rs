@@ -41,7 +41,7 @@ pub(super) struct Registry {
 }
 
 impl Registry {
-    /// The lock that every handle to this path shares. It is forgotten once they and their holds have gone.
+    /// The lock that every handle to this path shares. It is forgotten when no handle or hold is left.
     pub(super) fn open(client: &Client, path: &str, mode: Mode) -> Result<Arc<LocalLock>> {
         let registry = client.extension::<Self>();
         let address = (client.full_path(path)?.into(), matches!(mode, Mode::Permits { .. }));

@@ -19,14 +19,12 @@ enum Others<K, V> {
 pub(super) type SmallSet<K> = SmallMap<K, ()>;
 
 impl<K, V> SmallMap<K, V> {
-    pub(super) const fn new() -> Self {
-        Self { first: None, others: None }
-    }
+    pub(super) const NEW: Self = Self { first: None, others: None };
 }
 
 impl<K, V> Default for SmallMap<K, V> {
     fn default() -> Self {
-        Self::new()
+        Self::NEW
     }
 }
 

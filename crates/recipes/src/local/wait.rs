@@ -130,7 +130,7 @@ impl Handle {
                     // A nested request needs no server for as long as the hold around it is valid.
                     Poll::Pending if request.is_nested => Poll::Pending,
                     // `client_watch` wakes us when the connection drops.
-                    Poll::Pending if outage.is_some() || !client.state().is_connected() => {
+                    Poll::Pending if outage.is_some() || !client.is_connected() => {
                         let outage = outage.get_or_insert_with(|| Box::pin(client.gives_up_for_good(path)));
                         outage.poll_unpin(cx).map(Err)
                     }
@@ -177,22 +177,33 @@ impl Request<'_> {
     fn poll(&mut self, caller: &Caller<'_>, waker: &Waker) -> Poll<Result<Held>> {
         let handle = self.handle;
         let ask = handle.ask(self.call, caller);
+        // A request that is polled again has mostly been woken for its turn, and needs no waker.
+        let mut leaves_waker = self.id.is_none();
         loop {
             // Wakers are cloned and dropped outside the mutex.
-            let mut spare = Some(waker.clone());
-            let (answer, _last_poll) = handle.spec.lock.with(|inner| {
-                let mut last_poll = self.id.and_then(|id| inner.waiters.remove(&id));
+            let mut spare = leaves_waker.then(|| waker.clone());
+            let mut last_poll = None;
+            let answer = handle.spec.lock.with(|inner| {
+                last_poll = self.id.and_then(|id| inner.waiters.remove(&id));
                 let failure = last_poll.as_mut().and_then(|waiter| waiter.failure.take());
-                (self.answer(inner, &ask, caller, &mut spare, failure), last_poll)
+                self.answer(inner, &ask, caller, &mut spare, failure)
             });
-            let Some((entered, grant)) = answer? else { return Poll::Pending };
-            // Free the queue's memory, since the lock may be held for long. Beside a round trip, that is cheap.
-            if grant.is_first_on_node() && !self.is_nested {
-                handle.spec.lock.with(Inner::shrink);
+            match answer {
+                Ok(Some((entered, grant))) => {
+                    // The lock may be held for long, and freeing memory is cheap beside a round trip.
+                    if grant.is_first_on_node() && !self.is_nested {
+                        handle.spec.lock.with(Inner::shrink);
+                    }
+                    if let Some(held) = handle.if_valid(Held::new(entered, grant, &ask, caller, waker)) {
+                        return Poll::Ready(Ok(held));
+                    }
+                }
+                Ok(None) if leaves_waker => return Poll::Pending,
+                // Ask again with a waker, which also shows what has happened meanwhile.
+                Ok(None) => {}
+                Err(error) => return Poll::Ready(Err(*error)),
             }
-            if let Some(held) = handle.if_valid(Held::new(entered, grant, &ask, caller, waker)) {
-                return Poll::Ready(Ok(held));
-            }
+            leaves_waker = true;
         }
     }
 
@@ -204,7 +215,7 @@ impl Request<'_> {
         caller: &Caller<'_>,
         waker: &mut Option<Waker>,
         failure: Option<Box<Error>>,
-    ) -> Result<Option<(Entered, Arc<Grant>)>> {
+    ) -> Result<Option<(Entered, Arc<Grant>)>, Box<Error>> {
         let spec = &self.handle.spec;
         if client_watch::refuses_grants(&spec.client) {
             inner.state.close();
@@ -230,12 +241,11 @@ impl Request<'_> {
                 inner.waiters.insert(request, waiter);
                 Ok(None)
             }
-            Answer::Refused(refusal) => {
-                Err(failure.map_or_else(|| self.error(inner, refusal), |failure| *failure))
-            }
+            Answer::Refused(refusal) => Err(failure.unwrap_or_else(|| self.error(inner, refusal).into())),
         }
     }
 
+    #[cold]
     fn error(&self, inner: &mut Inner, refusal: Refusal) -> Error {
         let spec = &self.handle.spec;
         let path = spec.path.clone();

@@ -6,7 +6,7 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Ask, Branch, Caller, GrantId, HoldId, NodeId, Owner, Task};
-use crate::local::on_demand::{Collection, OnDemand};
+use crate::local::on_demand::OnDemand;
 use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 
@@ -17,13 +17,7 @@ pub(super) struct Holds {
     /// The exclusive grants, oldest first. All but the last have been lost, and not released yet.
     exclusive: SmallVec<[GrantId; 1]>,
     /// The reads and permits, by where they were taken.
-    shared: OnDemand<Places>,
-}
-
-type Places = SmallSet<(Place, HoldId)>;
-
-impl Collection for Places {
-    const EMPTY: &'static Self = &Self::new();
+    shared: OnDemand<SmallSet<(Place, HoldId)>>,
 }
 
 pub(super) struct Hold {

@@ -9,11 +9,13 @@
 //! - A *grant* is one turn on a node, with one token.
 //! - A *hold* is one `with_lock`, `acquire` or guard. Nested holds share a grant, which ends with the last.
 //!
-//! No event costs more than O(log n) for each request that it ends or wakes.
+//! On average, no event costs more than O(log n) for each request that it ends or wakes. The exception is the loss of
+//! a node that many readers have been offered, which puts each back into the local queue.
 
 mod admit;
 mod ask;
 mod holds;
+mod local_queue;
 mod nodes;
 mod queries;
 mod reentry;
@@ -232,6 +234,7 @@ impl LockState {
         if self.requests.is_empty() {
             (self.requests, self.changes, self.actions) = Default::default();
         }
+        self.nodes.shrink();
         let is_idle = self.nodes.is_empty() && self.requests.is_empty() && self.holds.is_empty();
         if is_idle {
             (self.nodes, self.holds) = Default::default();

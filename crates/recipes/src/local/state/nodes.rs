@@ -6,6 +6,7 @@ use std::time::Duration;
 use zookeeper_framework::unstable::background::Instant;
 
 use super::{NodeId, RequestId, Reuse, Span};
+use crate::local::on_demand::OnDemand;
 use crate::local::small_map::{SmallMap, SmallSet};
 use crate::queue::Mode;
 use crate::token::MAX_GRANTS_PER_NODE;
@@ -18,8 +19,8 @@ pub(super) struct Nodes {
     /// The node that the server granted last, until it is let go. Only this one can take more readers.
     latest: Option<NodeId>,
     /// Those that wait for earlier deletions, and the moments at which the unfinished deletions began.
-    deferred: SmallSet<NodeId>,
-    deletions: SmallSet<NonZeroU64>,
+    deferred: OnDemand<SmallSet<NodeId>>,
+    deletions: OnDemand<SmallSet<NonZeroU64>>,
 }
 
 struct Node {
@@ -42,8 +43,8 @@ enum Phase {
 struct Granted {
     since: Instant,
     /// The grants on it, and the offers that may become grants.
-    users: usize,
-    offers_made: u64,
+    users: u32,
+    offers_made: u32,
     may_pass: bool,
     is_lost: bool,
     /// Whether the queue is being watched, and has shown no rival.
@@ -61,6 +62,13 @@ impl Node {
 impl Nodes {
     pub(super) fn is_empty(&self) -> bool {
         self.all.is_empty()
+    }
+
+    /// Gives back the memory that is not in use.
+    pub(super) fn shrink(&mut self) {
+        if self.deferred.is_empty() && self.deletions.is_empty() {
+            (self.deferred, self.deletions) = Default::default();
+        }
     }
 
     pub(super) fn add(&mut self, id: NodeId, mode: Mode, reuse: Reuse, request: Option<RequestId>) {
@@ -118,12 +126,23 @@ impl Nodes {
         self.free_for(id, mode).is_some_and(|(_, granted)| granted.is_alone)
     }
 
+    /// Whether the node has room for anyone at all.
+    #[inline]
+    pub(super) fn is_free(&self, id: NodeId) -> bool {
+        self.free(id).is_some()
+    }
+
+    #[inline]
     fn free_for(&self, id: NodeId, mode: Mode) -> Option<(&Node, &Granted)> {
+        self.free(id).filter(|(node, _)| node.mode == mode)
+    }
+
+    #[inline]
+    fn free(&self, id: NodeId) -> Option<(&Node, &Granted)> {
         let node @ Node { phase: Phase::Granted(granted), .. } = self.all.get(id)? else { return None };
-        let is_free = node.mode == mode
-            && granted.may_pass
-            && (granted.users == 0 || mode == Mode::Read)
-            && granted.offers_made < MAX_GRANTS_PER_NODE;
+        let is_free = granted.may_pass
+            && (granted.users == 0 || node.mode == Mode::Read)
+            && u64::from(granted.offers_made) < MAX_GRANTS_PER_NODE;
         is_free.then_some((node, granted))
     }
 
@@ -154,7 +173,7 @@ impl Nodes {
             node.idle_since = None;
             node.users += 1;
             node.offers_made += 1;
-            node.offers_made
+            node.offers_made.into()
         })
     }
 
@@ -165,7 +184,7 @@ impl Nodes {
     }
 
     /// How many use a node that has been granted and not let go.
-    pub(super) fn users(&self, id: NodeId) -> Option<usize> {
+    pub(super) fn users(&self, id: NodeId) -> Option<u32> {
         self.granted(id).map(|node| node.users)
     }
 

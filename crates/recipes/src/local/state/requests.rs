@@ -5,6 +5,7 @@ use std::num::NonZeroU64;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use zookeeper_framework::unstable::background::Instant;
 
+use super::local_queue::LocalQueue;
 use super::{HoldId, NodeId, Refusal, RequestId, Reuse, Task};
 use crate::local::on_demand::Collection;
 use crate::local::small_map::{SmallMap, SmallSet};
@@ -14,7 +15,7 @@ use crate::queue::Mode;
 pub(super) struct Requests {
     all: FxHashMap<RequestId, Request>,
     /// The lines.
-    queue: SmallSet<RequestId>,
+    queue: LocalQueue,
     inside: SmallSet<(HoldId, RequestId)>,
     deadlines: SmallSet<(Instant, RequestId)>,
     deadline_of: SmallMap<RequestId, Instant>,
@@ -71,10 +72,10 @@ impl Request {
 impl Collection for Requests {
     const EMPTY: &'static Self = &Self {
         all: FxHashMap::with_hasher(FxBuildHasher),
-        queue: SmallSet::new(),
-        inside: SmallSet::new(),
-        deadlines: SmallSet::new(),
-        deadline_of: SmallMap::new(),
+        queue: LocalQueue::new(),
+        inside: SmallSet::NEW,
+        deadlines: SmallSet::NEW,
+        deadline_of: SmallMap::NEW,
     };
 }
 
@@ -108,7 +109,7 @@ impl Requests {
     #[inline]
     pub(super) fn first_in(&self, line: Line) -> Option<RequestId> {
         match line {
-            Line::Queue => self.queue.first_key(),
+            Line::Queue => self.queue.first(),
             Line::Inside(_) if self.inside.is_empty() => None,
             Line::Inside(hold) => self.first_inside(hold),
         }
@@ -128,8 +129,8 @@ impl Requests {
     pub(super) fn leave_line(&mut self, line: Line, id: RequestId) {
         match line {
             Line::Queue => self.queue.remove(id),
-            Line::Inside(hold) => self.inside.remove((hold, id)),
-        };
+            Line::Inside(hold) => _ = self.inside.remove((hold, id)),
+        }
     }
 
     /// Those that would begin a new grant, oldest first.

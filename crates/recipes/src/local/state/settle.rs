@@ -99,7 +99,9 @@ impl LockState {
     /// Offers `node` to as many at the front of the local queue as it has room for. If that leaves it
     /// unused, it is kept for the next request or let go.
     fn serve_queue(&mut self, node: NodeId, now: Instant) {
-        while let Some((id, head)) = self.requests.head(Line::Queue)
+        // The first test only saves looking up the head.
+        while self.nodes.is_free(node)
+            && let Some((id, head)) = self.requests.head(Line::Queue)
             && self.nodes.has_room(node, head.mode, head.reuse.slice, now)
         {
             self.offer(id, Some(node), now);
