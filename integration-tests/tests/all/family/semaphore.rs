@@ -211,9 +211,14 @@ async fn a_deleted_lease_is_reported_without_waiting_for_news_of_the_others() {
     let leases = queue(&world, LEASES).await;
     let second = leases[1].clone();
     let _unanswered = proxy.hold_reply(move |request| request.has_on(Op::GetData, &second));
+    // The client is to hear of both changes at once.
+    proxy.stall();
     world.witness.commit(Transaction::new().delete(&leases[0]).set(&leases[1], b"touched")).await.unwrap();
+    world.witness.sync().await.unwrap();
+    proxy.heal();
     soon(permits.lost()).await;
     assert_eq!(permits.check(), Err(Error::LockLost { path: "/pool".into(), cause: LossCause::NodeDeleted }));
+    assert_eq!(proxy.handshake_count(), 1, "it waited until it had given up on the connection");
 }
 
 #[tokio::test]
