@@ -90,16 +90,20 @@ impl SessionHealth {
 
     /// The lease, if it is young enough for its holder to sit out the outage that the manual promises.
     pub(crate) fn fresh_lease(&self) -> Option<Lease> {
-        self.lease_younger_than(self.timeout / 12)
+        self.lease_younger_than(self.timeout / 12).filter(|_| self.are_renewals_quick_enough())
     }
 
     /// The lease, if it can be expected to last until it is renewed, and the renewals to keep it up.
     pub(crate) fn usable_lease(&self) -> Option<Lease> {
         let enough = (self.timeout / 5).min(self.full_lease() / 2);
-        // What is left may be from quicker times, or from two renewals that happened to overlap.
-        let can_be_kept_up =
-            self.contact.lock().unwrap().oldest_proof(self.tick()) < lease_length(self.timeout);
-        self.lease().filter(|lease| can_be_kept_up && lease.remaining().is_some_and(|left| left > enough))
+        let lease = self.lease().filter(|lease| lease.remaining().is_some_and(|left| left > enough));
+        lease.filter(|_| self.are_renewals_quick_enough())
+    }
+
+    /// What is left of a lease does not show this. It may be from the handshake, from quicker times, or from two
+    /// renewals that happened to overlap.
+    fn are_renewals_quick_enough(&self) -> bool {
+        self.contact.lock().unwrap().oldest_proof(self.tick()) < lease_length(self.timeout)
     }
 
     /// For how long after a pause writes can earn too little for a usable lease.

@@ -64,6 +64,19 @@ async fn a_client_that_is_too_slow_for_a_lease_says_so_and_leaves_the_queue() {
     assert!(next.granted().await.is_held());
 }
 
+/// The handshake earned it a lease, which it could not renew.
+#[tokio::test]
+async fn a_client_that_is_too_slow_from_the_start_is_granted_nothing() {
+    const T: Duration = Duration::from_secs(10);
+    let world = World::new().await;
+    world.make_directory("/locks").await;
+    let (client, proxy) = world.proxied_with(|builder| builder.session_timeout(T)).await;
+    proxy.delay(T / 10);
+    let error = mutex(&client).lock().await.unwrap_err();
+    assert!(matches!(&error, Error::ConnectionLoss { cause, .. } if cause.contains("too slow")), "{error}");
+    world.await_nodes(LOCK, 0).await;
+}
+
 /// At the shortest timeout, reports through an observer master can be half of it late.
 #[tokio::test]
 async fn a_holder_behind_an_observer_master_allows_for_two_late_reports() {
