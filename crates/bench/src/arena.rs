@@ -20,6 +20,8 @@ pub(crate) struct Effort {
     pub(crate) length: Duration,
     /// Whether the first round is preceded by one that does not count.
     pub(crate) rehearse: bool,
+    /// Whether a turn begins with its workload's lead-in.
+    pub(crate) lead_in: bool,
 }
 
 pub(crate) struct Arena<'a> {
@@ -69,13 +71,13 @@ impl<'a> Arena<'a> {
                     .await?;
             }
         }
+        let lead_in = if effort.lead_in { workload.lead_in } else { Duration::ZERO };
         for round in 0..effort.rounds {
             for place in 0..results.len() {
                 let next = (round + place) % results.len();
                 let (contender, histories) = &mut results[next];
-                histories.push(
-                    self.turn(*contender, workload, tree.as_deref(), workload.lead_in, effort.length).await?,
-                );
+                histories
+                    .push(self.turn(*contender, workload, tree.as_deref(), lead_in, effort.length).await?);
             }
         }
         if let Some(tree) = tree {

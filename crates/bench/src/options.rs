@@ -56,7 +56,7 @@ impl Options {
         let rehearse = !self.quick && table.name != SCALE;
         let (rounds, millis) = (if rehearse { 7 } else { 1 }, if self.quick { 100 } else { table.millis });
         let length = Duration::from_millis(self.millis.unwrap_or(millis));
-        Effort { rounds: self.rounds.unwrap_or(rounds).into(), length, rehearse }
+        Effort { rounds: self.rounds.unwrap_or(rounds).into(), length, rehearse, lead_in: !self.quick }
     }
 
     pub(crate) fn wants_row(&self, table: &str, row: &str) -> bool {

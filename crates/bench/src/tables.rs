@@ -51,11 +51,15 @@ pub(crate) fn all(shrink: usize) -> Vec<Table> {
 }
 
 fn row(name: &'static str, title: impl Into<String>, workload: Workload, figure: Figure) -> Row {
-    Row { name, title: title.into(), workload, figures: vec![figure] }
+    Row { name, title: title.into(), workload, figures: Vec::new() }.and(figure)
 }
 
 impl Row {
     fn and(mut self, figure: Figure) -> Self {
+        // Unlike a median, a rate would show the start of a turn and the draining of its queue.
+        if matches!(figure, Rate) && self.workload.lead_in.is_zero() {
+            self.workload = self.workload.after_millis(500);
+        }
         self.figures.push(figure);
         self
     }
@@ -173,7 +177,7 @@ fn nodes() -> Vec<Row> {
 fn clients(shrink: usize) -> Vec<Row> {
     let sizes = [100, 1000].map(|clients| (clients / shrink).max(2));
     // By then each client has had the lock, and has done what it does only once.
-    let workload = |clients| Mutex.by(clients, 1).after_millis(8000 / shrink as u64);
+    let workload = |clients| Mutex.by(clients, 1).after_millis(8000);
     sizes
         .map(|clients| row("clients", format!("{clients} clients on one lock"), workload(clients), Rate))
         .into()
