@@ -93,11 +93,12 @@ async fn run(options: &Options) -> Result<()> {
     if wants_scale(WAITERS) {
         scale::waiters(&cluster, 100_000 / options.shrink()).await?;
     }
-    if wants_scale(OUTAGES) {
-        outages::measure(&cluster).await?;
-    }
     if wants_scale(PATHS) {
         scale::paths(&cluster, 1_000_000 / options.shrink()).await?;
+    }
+    // It goes last, since what it frees late would hide the growth of another row's heap.
+    if wants_scale(OUTAGES) {
+        outages::measure(&cluster).await?;
     }
     Ok(())
 }
