@@ -80,10 +80,13 @@ pub async fn double(turn: &Turn) -> Result<()> {
         }
         Ok(())
     };
-    tokio::select! {
+    let result = tokio::select! {
         result = take_part => result,
         error = give_up(turn, number, members) => Err(error),
-    }
+    };
+    // A session can be full long after the fault that lost the replies to its creates.
+    round(number, |round| round.is_disturbed |= matches!(result, Err(Error::SessionFull { .. })));
+    result
 }
 
 /// A round that has lost a member never ends. Any other must.
