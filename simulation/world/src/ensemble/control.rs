@@ -36,7 +36,7 @@ pub fn crash(server: usize) -> Trouble {
 pub fn pause(server: usize) -> Trouble {
     with_server(server, |server| server.pauses += 1);
     let _obstacle = Some(obstruct(Effect::Stall, move |_, to| to == Host::Server(server)));
-    Trouble { server, end: |server| server.pauses -= 1, _obstacle }
+    Trouble { server, end: Server::end_pause, _obstacle }
 }
 
 /// Has a server answer half of its requests with `THROTTLEDOP`.

@@ -80,7 +80,7 @@ pub fn start(settings: Settings) -> String {
             (settings.tick, Server::expire_sessions),
             (settings.reap_interval, Server::reap_containers),
         ] {
-            every(period, move || with_server(id, |server| (server.pauses == 0).then(|| duty(server))));
+            every(period, move || with_server(id, |server| server.do_when_awake(duty)));
         }
     }
     ids.map(|id| format!("10.0.0.{}:2181", id + 1)).collect::<Vec<_>>().join(",")

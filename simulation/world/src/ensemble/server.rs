@@ -19,6 +19,8 @@ pub(super) struct Server {
     pub(super) settings: Settings,
     pub(super) role: Role,
     pub(super) pauses: usize,
+    /// The periodic duties that have fallen due in a pause.
+    overdue: Vec<fn(&mut Self)>,
     pub(super) overloads: usize,
     pub(super) connections: BTreeMap<ConnectionId, Connection>,
     /// Requests that have been read and not yet processed.
@@ -55,6 +57,7 @@ impl Server {
             settings,
             role: Role::Looking,
             pauses: 0,
+            overdue: Vec::new(),
             overloads: 0,
             connections: BTreeMap::new(),
             queue: queue(id, &settings),
@@ -74,6 +77,16 @@ impl Server {
     pub(super) fn enqueue(&self, work: impl FnOnce(&mut Self) + 'static) {
         let id = self.id;
         self.queue.send(move || with_server(id, work));
+    }
+
+    /// A real server's threads wait by the clock, so a pause delays their duties and skips none.
+    pub(super) fn do_when_awake(&mut self, duty: fn(&mut Self)) {
+        if self.pauses == 0 { duty(self) } else { self.overdue.push(duty) }
+    }
+
+    pub(super) fn end_pause(&mut self) {
+        self.pauses -= 1;
+        std::mem::take(&mut self.overdue).into_iter().for_each(|duty| self.do_when_awake(duty));
     }
 
     /// What a server does every half tick.

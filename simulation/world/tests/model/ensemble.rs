@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::FutureExt;
 use world::client::{Acls, Client, CreateMode, Error, SessionState};
 use world::ensemble::{Settings, control, inspect};
-use world::machine::{now, sleep};
+use world::machine::{after, now, sleep};
 use world::network::{Effect, Host, Obstacle, obstruct};
 
 use crate::in_world;
@@ -82,6 +82,21 @@ fn the_leader_hears_of_a_followers_writer_up_to_half_a_tick_late() {
     };
     let longest = (0..10).map(lag).max().unwrap();
     assert!(longest > TICK / 4 && longest <= TICK / 2, "{longest:?}");
+}
+
+#[test]
+fn a_leader_that_was_paused_asks_for_its_overdue_reports_as_it_wakes() {
+    let check = async |leader, [follower, _]: [usize; 2]| {
+        let client = connect(follower, None).await;
+        let paused = control::pause(leader);
+        client.check_stat("/").await.unwrap();
+        sleep(TICK * 3 / 4).await;
+        drop(paused);
+        let woke = now();
+        sleep(TICK / 100).await;
+        assert!(inspect::earliest_expiry(client.session().id().0) > Some(after(woke, TIMEOUT)));
+    };
+    (0..5).for_each(|seed| on_ensemble(seed, check));
 }
 
 /// Whether a create that is stuck in a follower commits after a write through another server.
