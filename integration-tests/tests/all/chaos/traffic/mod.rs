@@ -140,6 +140,8 @@ async fn take_turns(process: Arc<Process>, locks: Locks, recipe: Recipe, mut rng
                 | Error::ConnectionLoss { .. }
                 | Error::OutcomeUnknown { .. },
             )) => {}
+            // `LoseWrites` can end the connection five times on one request, which is then refused for a while.
+            Some(Err(Error::EndsConnection { .. })) => sleep(BEAT).await,
             Some(Err(error)) => {
                 process.journal.record(Event::Surprise(format!("{recipe:?}: {error}")));
                 sleep(BEAT).await;
